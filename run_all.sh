@@ -65,11 +65,6 @@ make_venv() {
         (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
             --constraint constraints.txt --editable '.[test]') ||
             fail "the install failed; pip says why above. Run this again to carry on."
-        # The process that compiles a kernel rounds differently from those that load it later.
-        "$venv/bin/python" -c 'from compolab import babi, discocirc as d
-for model in (d.Quantum, d.Neural, d.Markov, d.Channel):
-    model(epochs=1).fit(babi.generate([3], 8), progress=False)' ||
-            fail "the kernels did not compile; Python says why above."
         echo "$wanted" >"$venv/installed"
     fi
 }

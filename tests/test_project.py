@@ -13,7 +13,8 @@ MAY_IMPORT = {
     "babi": set(),
     "aspects": {"babi"},
     "discocirc": {"babi", "aspects"},
-    "cnlp": {"babi", "aspects"},
+    "cnlp": set(),
+    "papers": {"babi", "aspects", "discocirc", "cnlp"},
     "leaderboard": {"babi", "aspects", "discocirc", "cnlp"},
     "artifact": set(),
 }

@@ -111,9 +111,9 @@ def _check(options: argparse.Namespace) -> int:
 
 
 def _report(options: argparse.Namespace) -> int:
-    from compolab.artifact import places, report
+    from compolab.artifact import folders, report
 
-    folder = options.folder or places.output(quick=False)
+    folder = options.folder or folders.output(quick=False)
     if not (folder / "figures").is_dir():
         raise InputError(f"{folder} holds no figures/. Give the folder that `compolab run` wrote.")
     print(report.write(folder.resolve()))

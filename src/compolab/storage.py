@@ -1,5 +1,6 @@
 """Whole-or-nothing writes, and the versioned safetensors files that models are saved in."""
 
+import hashlib
 import json
 import os
 import uuid
@@ -33,14 +34,29 @@ def atomic(path: PathLike) -> Iterator[Path]:
 
 
 def save_arrays(
-    path: PathLike, arrays: Mapping[str, np.ndarray], *, kind: str, version: int, header: Any
+    path: PathLike,
+    arrays: Mapping[str, np.ndarray],
+    *,
+    kind: str,
+    version: int,
+    header: Any,
+    checksum: bool = True,
 ) -> None:
     """Write arrays and a JSON header as version `version` of the format `kind`."""
-    # One metadata entry, because safetensors writes several in a random order.
-    envelope = json.dumps({"format": kind, "version": version, "header": header})
+    envelope = json.loads(json.dumps({"format": kind, "version": version, "header": header}))
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    if checksum:
+        envelope["sha256"] = _checksum(envelope, contiguous)
     with atomic(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(contiguous, {"compolab": envelope}))
+        # One metadata entry, because safetensors writes several in a random order.
+        scratch.write_bytes(safetensors.numpy.save(contiguous, {"compolab": json.dumps(envelope)}))
+
+
+def _checksum(envelope: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(envelope).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(repr((name, array.dtype.str, array.shape)).encode() + array.tobytes())
+    return digest.hexdigest()
 
 
 def load_arrays(path: PathLike, *, kind: str, version: int) -> tuple[dict[str, np.ndarray], Any]:
@@ -65,4 +81,6 @@ def load_arrays(path: PathLike, *, kind: str, version: int) -> tuple[dict[str, n
             f"{path}: format version {saved_version} is newer than this compolab's ({version}). "
             "Upgrade compolab."
         )
+    if (recorded := envelope.pop("sha256", None)) and recorded != _checksum(envelope, arrays):
+        raise InputError(f"{path}: is damaged (wrong checksum). Copy it again, or save it again.")
     return arrays, header

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from compolab.artifact import places, records
+from compolab.artifact import folders, records
 from compolab.cli import main
 
 CELLS = "Tran", "Table 5", "It works", "0.8", "0.80", "0.75", "0.85", "0.02", "5", "replicated"
@@ -18,7 +18,7 @@ def write(folder, *rows):
 
 @pytest.fixture
 def check(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(places, "HOME", tmp_path / "home")
+    monkeypatch.setattr(folders, "HOME", tmp_path / "home")
 
     def run(folder):
         return main(["check", str(folder)]), "".join(capsys.readouterr())
@@ -45,14 +45,14 @@ def check(tmp_path, monkeypatch, capsys):
     ],
 )
 def test_it_names_exactly_the_claims_that_moved(check, tmp_path, published, rerun, moved):
-    write(places.HOME, ROW | published, OTHER)
+    write(folders.HOME, ROW | published, OTHER)
     status, said = check(write(tmp_path / "rerun", ROW | published | rerun, OTHER))
     assert status == moved
     assert ("MOVED Tran, Table 5 (90_x)" in said) == moved and "Figure 2" not in said
 
 
 def test_a_lost_claim_fails_but_a_notebook_that_was_not_run_is_only_counted(check, tmp_path):
-    write(places.HOME, ROW, OTHER)
+    write(folders.HOME, ROW, OTHER)
     rerun = write(tmp_path / "rerun", ROW)
     assert check(rerun)[0] == 1
     records.note_run(rerun / "figures", "90_x", {"quick": False})
@@ -65,7 +65,7 @@ def test_a_lost_claim_fails_but_a_notebook_that_was_not_run_is_only_counted(chec
 
 @pytest.mark.parametrize("facts", [{"quick": True}, {"finished": False}, {"stand_in": "stories"}])
 def test_a_quick_failed_or_stand_in_run_proves_nothing(check, tmp_path, facts):
-    write(places.HOME, ROW)
+    write(folders.HOME, ROW)
     rerun = write(tmp_path / "rerun", ROW)
     records.note_run(rerun / "figures", "90_x", facts)
     status, said = check(rerun)
@@ -73,7 +73,7 @@ def test_a_quick_failed_or_stand_in_run_proves_nothing(check, tmp_path, facts):
 
 
 def test_a_run_in_the_checkout_is_compared_with_the_commit_not_with_itself(check):
-    home = write(places.HOME, ROW)
+    home = write(folders.HOME, ROW)
     assert check(home)[0] == 2
     git = ["git", "-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"]
     for command in (["init"], ["add", "."], ["commit", "-m", "Publish"]):
@@ -84,7 +84,7 @@ def test_a_run_in_the_checkout_is_compared_with_the_commit_not_with_itself(check
 
 @pytest.mark.parametrize("content", [None, b"", b"\xff\xfe", b"paper,item\n"])
 def test_a_missing_or_foreign_file_is_bad_input(check, tmp_path, content):
-    write(places.HOME, ROW)
+    write(folders.HOME, ROW)
     if content is not None:
         (tmp_path / "claims.csv").write_bytes(content)
     status, said = check(tmp_path)

@@ -6,8 +6,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pytest
 
-from compolab import InputError, artifact
-from compolab.artifact import source
+from compolab import InputError, artifact, source
 from compolab.cli import main
 
 distributed = pytest.importorskip("distributed")

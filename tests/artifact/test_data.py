@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from compolab import InputError
-from compolab.artifact import data, places
+from compolab.artifact import data, folders
 
 STORY = b"1 Ann went to the shed.\n2 Is Ann in the shed?\tyes\t1\n"
 FILES = {
@@ -52,7 +52,7 @@ def server(monkeypatch):
 
 
 def cached_files():
-    return [path for path in places.cache().rglob("*") if path.is_file()]
+    return [path for path in folders.cache().rglob("*") if path.is_file()]
 
 
 def test_babi_is_downloaded_once_and_again_if_damaged(server, capsys):
@@ -131,7 +131,7 @@ def test_mnist_is_whole_and_damage_is_noticed(tmp_path, monkeypatch):
     images, labels = data.mnist("train")
     assert images.shape == (60000, 28, 28) and images.dtype == np.uint8
     assert labels.dtype == np.int64 and set(labels) == set(range(10))
-    monkeypatch.setattr(places, "HOME", tmp_path)
+    monkeypatch.setattr(folders, "HOME", tmp_path)
     (tmp_path / "data/mnist").mkdir(parents=True)
     (tmp_path / "data/mnist/t10k-images-idx3-ubyte.gz").write_bytes(gzip.compress(b"x" * 99)[:20])
     with pytest.raises(InputError, match="damaged"):

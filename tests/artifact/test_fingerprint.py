@@ -11,8 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compolab import InputError, artifact
-from compolab.artifact import source
+from compolab import InputError, artifact, source
 from compolab.artifact.fingerprint import Fingerprints
 
 NOTEBOOK = """

@@ -5,13 +5,13 @@ import pytest
 from matplotlib.figure import Figure
 
 from compolab import InputError, artifact
-from compolab.artifact import places, records
+from compolab.artifact import folders, records
 
 FRAME = pd.DataFrame({"depth": [2, 3], "accuracy": [0.1 + 0.2, 1.0]})
 
 
 def figures():
-    return places.output(quick=False) / "figures"
+    return folders.output(quick=False) / "figures"
 
 
 def claim(page, text="It works", **more):
@@ -74,7 +74,7 @@ def test_stand_in_data_gets_other_names_and_no_verdict():
 
 
 def test_only_a_full_run_in_the_checkout_writes_published_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(places, "HOME", tmp_path)
+    monkeypatch.setattr(folders, "HOME", tmp_path)
     assert not artifact.Page("90_x").ship("m").is_relative_to(tmp_path)
     monkeypatch.delenv("COMPOLAB_OUT")
     assert artifact.Page("90_x").ship("m") == tmp_path / "data/models/m"

@@ -11,7 +11,7 @@ from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 from compolab import InputError, artifact
-from compolab.artifact import places
+from compolab.artifact import folders
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def seeds(*numbers):
 
 
 def entries():
-    return sorted(places.cache().glob("jobs/*/*.safetensors"))
+    return sorted(folders.cache().glob("jobs/*/*.safetensors"))
 
 
 def test_each_job_is_computed_once_and_results_keep_their_order(logged, capsys):
@@ -73,7 +73,7 @@ def test_a_full_disk_loses_no_result_and_leaves_no_part_of_one(logged, monkeypat
     monkeypatch.setattr(os, "fsync", full)
     with pytest.warns(UserWarning, match="No space left.*COMPOLAB_CACHE"):
         assert artifact.jobs(square, seeds(1, 2)) == [1, 4]
-    assert len([path for path in places.cache().rglob("*") if path.is_file()]) == 1
+    assert len([path for path in folders.cache().rglob("*") if path.is_file()]) == 1
 
 
 def test_a_job_cannot_change_what_the_next_one_gets():
@@ -85,7 +85,7 @@ def test_a_job_cannot_change_what_the_next_one_gets():
 
 
 def test_a_shipped_file_that_a_job_read_is_part_of_its_key(tmp_path, monkeypatch):
-    monkeypatch.setattr(places, "HOME", tmp_path)
+    monkeypatch.setattr(folders, "HOME", tmp_path)
     (tmp_path / "data").mkdir()
 
     def read():
@@ -97,7 +97,7 @@ def test_a_shipped_file_that_a_job_read_is_part_of_its_key(tmp_path, monkeypatch
 
 
 def test_progress_in_jupyter_is_shown_and_then_wiped(monkeypatch):
-    monkeypatch.setenv("JUPYTER_DATA_DIR", str(places.cache()))  # not the user's own kernels
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(folders.cache()))  # not the user's own kernels
     cell = "from compolab import artifact\nartifact.jobs(dict, [{}], label='Training');"
     client = NotebookClient(new_notebook(cells=[new_code_cell(cell)]), kernel_name="python3")
     shown, process = [], client.process_message

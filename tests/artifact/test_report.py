@@ -1,10 +1,10 @@
 import pytest
 
-from compolab.artifact import places, records, report
+from compolab.artifact import folders, records, report
 
 CELLS = "Tran", "Table 5", "a | b <i>", "0.816", "0.80123", "0.75", "0.85", "", "5", "partly"
 CLAIM = dict(zip(records.COLUMNS, (*CELLS, "90_x"), strict=True))
-PUBLISHED = places.HOME / "figures" / "claims.csv"
+PUBLISHED = folders.HOME / "figures" / "claims.csv"
 
 
 def test_the_table_replaces_only_what_is_between_the_markers():
@@ -26,7 +26,7 @@ def test_a_claim_links_to_its_own_figure(item, linked):
 
 
 def test_the_readme_shows_the_published_claims():
-    readme = (places.HOME / "README.md").read_text(encoding="utf-8")
+    readme = (folders.HOME / "README.md").read_text(encoding="utf-8")
     assert report.START in readme and report.END in readme
     renewed = report.with_results(readme, records.read_claims(PUBLISHED))
     assert readme == renewed, "Renew the README's table: compolab report"

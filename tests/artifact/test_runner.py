@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from compolab import InputError
-from compolab.artifact import places, records, runner
+from compolab.artifact import folders, records, runner
 from compolab.cli import main
 
 
@@ -110,9 +110,9 @@ def test_an_edit_made_during_the_run_is_not_overwritten(write_notebook, capsys):
     [
         (["-p", "LEVL", "1"], "90_scores.ipynb has no parameter LEVL. Did you mean LEVEL?"),
         (["-p", "QUICK", "True"], "--quick"),
-        (["-p", "LEVEL", "1", "--out", places.HOME], "--out"),
-        (["--quick", "--out", places.HOME], "full-scale"),
-        (["--quick", "--out", places.HOME / "figures"], "full-scale"),
+        (["-p", "LEVEL", "1", "--out", folders.HOME], "--out"),
+        (["--quick", "--out", folders.HOME], "full-scale"),
+        (["--quick", "--out", folders.HOME / "figures"], "full-scale"),
         (["--out", __file__], "is a file"),
         (["987"], "no notebook 987"),
     ],
@@ -131,7 +131,7 @@ def test_a_damaged_notebook_is_named(tmp_path, capsys, text):
 
 def test_notebooks_are_chosen_by_number_or_name(write_notebook, monkeypatch):
     tour, scores = write_notebook("00_tour"), write_notebook("21_scores")
-    monkeypatch.setattr(places, "HOME", tour.parents[1])
+    monkeypatch.setattr(folders, "HOME", tour.parents[1])
     assert runner.select([]) == [tour, scores]
     assert runner.select(["21", "0", "21_scores.ipynb"]) == [scores, tour]
     with pytest.raises(InputError, match="00 21"):

@@ -14,7 +14,7 @@ import clingo
 import pandas as pd
 
 from compolab import artifact, cnlp
-from compolab.cnlp import deepproblog_baseline, digits, timing
+from compolab.papers.tran import deepproblog_baseline, digits, timing
 
 RIGHT = "path(X, Y) :- edge(X, Y). path(X, Y) :- edge(X, Z), path(Z, Y)."
 LEFT = "path(X, Y) :- edge(X, Y). path(X, Y) :- path(X, Z), edge(Z, Y)."
@@ -33,7 +33,7 @@ CASES = [
 
 
 def addition(with_peer):
-    digit = cnlp.digit_predicate().load(artifact.data.shipped("models/digit.safetensors"))
+    digit = digits.digit_predicate().load(artifact.data.shipped("models/digit.safetensors"))
     program = cnlp.Program.read(artifact.data.shipped("programs/addition.pl")).bind("digit", digit)
     test, rows = artifact.data.mnist("test"), []
     for length in (1, 2, 3):

@@ -21,6 +21,7 @@ from lambeq import PytorchQuantumModel
 
 from compolab import aspects, babi, discocirc
 from compolab.discocirc.kernels.adam import start_adam
+from compolab.papers.duneau import protocol
 
 STORIES = babi.generate(range(2, 9), 4, seed=1)
 MODEL = discocirc.Quantum().initialise(STORIES)
@@ -123,7 +124,7 @@ def whole_runs():
         ("Markov", 30),
         ("Channel", 8),
     ]:
-        model = discocirc.protocol.model(name, epochs=epochs)
+        model = protocol.model(name, epochs=epochs)
         took = seconds(lambda m=model: m.fit(split.train, split.valid, progress=False), 1)
         print(f"{name}: {epochs} epochs over {len(split.train)} stories in {took:.1f} s")
     larger = aspects.productivity(scale=10)

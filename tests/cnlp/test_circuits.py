@@ -11,8 +11,10 @@ import torch
 from torch import nn
 
 from compolab import InputError, artifact, babi
-from compolab.cnlp import Neural, Program, Symbols, Tensors, VerbLearner, diagrams, digits
+from compolab.cnlp import Neural, Program, Symbols, Tensors, diagrams
 from compolab.cnlp.training import seeded
+from compolab.leaderboard.verbs import VerbLearner
+from compolab.papers.tran import digits
 
 GOALS = ["look({}, {})", "edge({}, {})", "p({}, {})", "q({}, {})", "look({}, {})"]
 

@@ -5,7 +5,9 @@ import torch
 from torch import nn
 
 from compolab import InputError, artifact
-from compolab.cnlp import Neural, Program, Symbols, Tensors, digit_images, digit_predicate, digits
+from compolab.cnlp import Neural, Program, Symbols, Tensors
+from compolab.papers.tran import digits
+from compolab.papers.tran.digits import digit_images, digit_predicate
 
 ONE_HOT = torch.eye(10)
 

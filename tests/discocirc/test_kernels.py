@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch.nn.functional import softplus
+from torch.nn.functional import cross_entropy, softplus
 
 from compolab import InputError, babi
 from compolab.discocirc import Channel, Markov, Neural, Quantum, plan
@@ -16,12 +16,13 @@ from compolab.discocirc.kernels import network
 MODELS = [
     Quantum(),
     Quantum(layers=1, loss="contrast"),
-    Neural(dimension=3, activation=None),
+    Quantum(loss="softmax", in_wire="person"),
+    Neural(dimension=3, activation=None, loss="softmax", in_wire="person"),
     Neural(dimension=12),
     Neural(dimension=6, hidden=(2,), activation="relu"),
     Neural(dimension=2, hidden=(1, 2)),
     Markov(),
-    Markov(loss="log"),
+    Markov(loss="log", in_wire="person"),
     Channel(),
     Channel(ancillas=0),
     Channel(ancillas=2, loss="log"),
@@ -47,7 +48,10 @@ def defined(model, examples, parameters):
     overlaps = torch.stack([model.definition(model.diagram(e), weights) for e in examples])
     answers = torch.tensor([[e.answer, not e.answer] for e in examples])
     right, wrong = overlaps[answers], overlaps[~answers]
-    if isinstance(model, Neural):
+    if model.loss == "softmax":
+        chances = overlaps.softmax(dim=1)
+        return overlaps, cross_entropy(chances, answers.double())
+    if model.loss == "logistic":
         return overlaps, softplus(wrong - right, threshold=100).mean()
     if model.loss == "log":
         return overlaps, -torch.log(right / (right + wrong)).mean()

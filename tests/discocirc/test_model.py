@@ -6,7 +6,7 @@ import safetensors.numpy
 import torch
 
 from compolab import InputError, aspects, babi, discocirc, storage
-from compolab.discocirc import Channel, Curriculum, Markov, Neural, Quantum, protocol
+from compolab.discocirc import Channel, Curriculum, Markov, Neural, Quantum
 from compolab.discocirc.model import FORMAT
 
 TRAIN = babi.generate([2, 3, 4], 100, seed=1)
@@ -52,9 +52,9 @@ def test_cut_off_foreign_and_damaged_files_are_refused(tmp_path):
     path = tmp_path / "model.safetensors"
     Quantum().initialise(TRAIN).save(path)
     whole = path.read_bytes()
-    arrays, header = storage.load_arrays(path, kind=FORMAT, version=1)
+    arrays, header = storage.load_arrays(path, kind=FORMAT, version=2)
 
-    def resave(version=1, kind=FORMAT, **changes):
+    def resave(version=2, kind=FORMAT, **changes):
         storage.save_arrays(path, arrays, kind=kind, version=version, header=header | changes)
 
     for damage in [
@@ -62,7 +62,7 @@ def test_cut_off_foreign_and_damaged_files_are_refused(tmp_path):
         lambda: path.write_bytes(b""),
         lambda: torch.save({"weights": torch.ones(2)}, path),
         lambda: safetensors.numpy.save_file({"weights": np.ones(2)}, path),
-        lambda: resave(version=2),
+        lambda: resave(version=3),
         lambda: resave(kind="other model"),
         lambda: resave(semantics="Unheard"),
         lambda: resave(words=header["words"][1:]),
@@ -138,9 +138,3 @@ def test_every_neural_configuration_of_table_1_trains(dimension):
         assert np.isfinite(model.history["loss"]).all()
         start = model.initialise(TRAIN[:8]).parameters
         assert not np.array_equal(model.checkpoints[0], start)
-
-
-def test_a_protocol_run_rebuilds_to_the_model_that_it_scored():
-    result = protocol.run("Curriculum", "substitutivity", 3, scale=0.3, epochs=4)
-    row = protocol.scores([result]).iloc[0]
-    assert protocol.rebuild(result).accuracy(aspects.substitutivity(scale=0.3).test) == row["test"]

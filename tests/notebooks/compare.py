@@ -23,7 +23,7 @@ import torch
 from nbformat.v4 import new_code_cell, new_output
 
 from compolab import InputError
-from compolab.artifact import notebook, places, records, runner
+from compolab.artifact import folders, notebook, records, runner
 
 HERE = Path(__file__).resolve().parent
 VERSION = 1
@@ -155,7 +155,7 @@ def main():
     options = parser.parse_args()
     data = os.environ.get("COMPOLAB_DATA", "")
     cases = [Case(p, bool(data), options.references) for p in runner.select(options.notebooks)]
-    workers = min(places.count("COMPOLAB_JOBS", joblib.cpu_count()), len(cases), 8)
+    workers = min(folders.count("COMPOLAB_JOBS", joblib.cpu_count()), len(cases), 8)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder).resolve()
         for variable in ("COMPOLAB_SEEDS", "COMPOLAB_SCHEDULER", "MPLBACKEND", "PYTEST_ADDOPTS"):

@@ -1,5 +1,6 @@
 """What a notebook needs around its experiment: cached jobs, data, figures and claims."""
 
+from compolab import released
 from compolab.artifact import data
 from compolab.artifact.data import reported
 from compolab.artifact.judge import Judge
@@ -23,3 +24,4 @@ __all__ = [
     "verdict_below",
     "verdict_near",
 ]
+__getattr__ = released.names_of(__name__)

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from compolab.artifact import places, records
+from compolab.artifact import folders, records
 from compolab.artifact.records import Claim
 from compolab.errors import InputError
 
@@ -14,7 +14,7 @@ Runs = dict[str, dict[str, Any]]
 
 def check(folder: Path, against: Path | None = None) -> tuple[list[str], str]:
     """Compare the notebooks that were run into `folder`: a line for each problem, and a summary."""
-    figures, published = _figures(folder), _figures(against or places.HOME)
+    figures, published = _figures(folder), _figures(against or folders.HOME)
     claims, runs = _read(figures)
     old_claims, old_runs = _committed(figures) if figures == published else _read(published)
     wanted = [claim for claim in old_claims if not runs or claim["notebook"] in runs]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from compolab.artifact import source
+from compolab import source
 from compolab.errors import InputError
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from compolab.artifact import places
+from compolab.artifact import folders
 from compolab.errors import InputError
 from compolab.storage import atomic
 
@@ -58,7 +58,7 @@ def shipped(name: str) -> Path:
     >>> shipped("reported.csv").name
     'reported.csv'
     """
-    path = places.HOME / "data" / name
+    path = folders.HOME / "data" / name
     if not path.exists():
         raise InputError(f"data/{name}: compolab ships no such file. See data/README.md.")
     opened.add(name)
@@ -114,7 +114,7 @@ def babi(size: str, split: str) -> Path:
     if (size, split) not in BABI_SHA256:
         raise InputError(f"bAbI 6 has no file {(size, split)}. Use one of {list(BABI_SHA256)}.")
     name, checksum = f"{size}/qa6_yes-no-questions_{split}.txt", BABI_SHA256[size, split]
-    url, kept = f"{BABI_URL}/{name}", places.cache() / "data" / "babi" / name
+    url, kept = f"{BABI_URL}/{name}", folders.cache() / "data" / "babi" / name
     if own := _own(f"babi/{name}"):
         if _text_checksum(own) != checksum:
             raise InputError(f"{own}: not the published file (wrong checksum). Get it from {url}.")
@@ -129,7 +129,7 @@ def pascal_part() -> Path:
     name = "pascal_part/annotations_xml.tar.xz"
     if own := _own(name) or _own(f"pascal_part/{_PASCAL_FOLDER}"):
         return own
-    kept = places.cache() / "data" / name
+    kept = folders.cache() / "data" / name
     if kept.is_file() and _files_checksum(_annotations(kept)) == PASCAL_SHA256:
         return kept
     wanted = f"pascal_part/{_PASCAL_FOLDER}"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import pandas as pd
 
-from compolab.artifact import places, records, style
+from compolab.artifact import folders, records, style
 from compolab.artifact.progress import in_notebook
 from compolab.artifact.verdicts import NOT_COMPARABLE, VERDICTS
 from compolab.errors import InputError
@@ -33,7 +33,7 @@ class Page:
 
     def __init__(self, name: str, *, quick: bool = False) -> None:
         self.name, self.quick = _file_name(name), quick
-        self._out = places.output(quick)
+        self._out = folders.output(quick)
         self._figures = self._out / "figures"
         self._claims: dict[tuple[str, ...], records.Claim] = {}
         self._files: list[str] = []
@@ -51,7 +51,7 @@ class Page:
 
     def seeds(self, full: int, *, quick: int = 2) -> range:
         """The seeds to run. `--seeds N` raises their number to N."""
-        number = max(self.scale(full, quick=quick), places.count("COMPOLAB_SEEDS", 1))
+        number = max(self.scale(full, quick=quick), folders.count("COMPOLAB_SEEDS", 1))
         self._seeds = max(self._seeds, number)
         return range(number)
 
@@ -131,7 +131,7 @@ class Page:
 
     def ship(self, name: str) -> Path:
         """Where to save a small model: data/models/ in a checkout's full run, else models/."""
-        published = self._out == places.HOME and not self._stand_in
+        published = self._out == folders.HOME and not self._stand_in
         folder = self._out / "data" / "models" if published else self._out / "models"
         folder.mkdir(parents=True, exist_ok=True)
         return folder / _file_name(name)

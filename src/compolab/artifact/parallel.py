@@ -16,7 +16,7 @@ import joblib
 from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
-from compolab.artifact import data, places, results
+from compolab.artifact import data, folders, results
 from compolab.artifact.fingerprint import Fingerprints
 from compolab.artifact.progress import progress
 from compolab.errors import InputError
@@ -60,7 +60,7 @@ def _keep(key: str, packed: results.Packed) -> None:
         results.save(key, packed)
     except OSError as error:
         warnings.warn(
-            f"Cannot write to the job cache in {places.cache()} ({error.strerror}), so the next "
+            f"Cannot write to the job cache in {folders.cache()} ({error.strerror}), so the next "
             "run will repeat these jobs. Make room there, or set COMPOLAB_CACHE.",
             stacklevel=3,
         )
@@ -68,7 +68,7 @@ def _keep(key: str, packed: results.Packed) -> None:
 
 def _compute(function: Callable[..., Any], waiting: dict[str, Settings]) -> Iterator[Finished]:
     scheduler = os.environ.get("COMPOLAB_SCHEDULER")
-    workers = places.count("COMPOLAB_JOBS", joblib.cpu_count())
+    workers = folders.count("COMPOLAB_JOBS", joblib.cpu_count())
     if not scheduler and min(workers, len(waiting)) == 1:
         # Copies, as a worker would get, so that no job sees what another did to its settings.
         return (_run(key, function, _copied(each)) for key, each in waiting.items())

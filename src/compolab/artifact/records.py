@@ -8,7 +8,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from compolab.artifact import places
+from compolab.artifact import folders
 from compolab.errors import InputError
 from compolab.storage import atomic
 
@@ -100,7 +100,7 @@ def note_run(figures: Path, notebook: str, facts: Mapping[str, Any]) -> None:
 def refuse_quick_over_full(figures: Path, quick: bool) -> None:
     """Keep quick results out of a folder of full-scale ones."""
     full = any(not run.get("quick") for run in read_runs(figures).values())
-    if quick and (full or figures.parent in (places.HOME, places.HOME / "figures")):
+    if quick and (full or figures.parent in (folders.HOME, folders.HOME / "figures")):
         raise InputError(
             f"{figures.parent} holds full-scale results, which a quick run must not overwrite. "
             "Give --out another folder."

@@ -9,7 +9,7 @@ import jinja2
 import nbformat
 from tqdm import tqdm
 
-from compolab.artifact import places, records
+from compolab.artifact import folders, records
 from compolab.artifact.records import Claim
 from compolab.artifact.verdicts import VERDICTS
 from compolab.storage import atomic
@@ -45,7 +45,7 @@ def write(folder: Path) -> Path:
     )
     _save(folder / "report" / "index.html", index)
     readme = folder / "README.md"
-    if folder == places.HOME and claims and readme.is_file():
+    if folder == folders.HOME and claims and readme.is_file():
         _save(readme, with_results(readme.read_text(encoding="utf-8"), claims))
     return folder / "report" / "index.html"
 

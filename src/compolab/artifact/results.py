@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compolab.artifact import places
+from compolab.artifact import folders
 from compolab.artifact.fingerprint import file_digest
 from compolab.errors import InputError
 from compolab.storage import load_arrays, save_arrays
@@ -33,14 +33,15 @@ def unpack(packed: Packed) -> Any:
 
 def path(key: str) -> Path:
     """The file that holds the result of the job with this key."""
-    return places.cache() / "jobs" / key[:2] / f"{key}.safetensors"
+    return folders.cache() / "jobs" / key[:2] / f"{key}.safetensors"
 
 
 def save(key: str, packed: Packed) -> None:
     """Keep a result, whole or not at all."""
     arrays, header = packed
+    # Its own checksum covers the key too, so a file under the wrong name is refused.
     signed = {**header, "sha256": _checksum(key, packed)}
-    save_arrays(path(key), arrays, kind=KIND, version=VERSION, header=signed)
+    save_arrays(path(key), arrays, kind=KIND, version=VERSION, header=signed, checksum=False)
 
 
 def load(key: str) -> Packed | None:
@@ -54,7 +55,7 @@ def load(key: str) -> Packed | None:
 
 
 def _digests(shipped: Any) -> dict[str, str]:
-    return {name: file_digest(places.HOME / "data" / name) for name in sorted(shipped)}
+    return {name: file_digest(folders.HOME / "data" / name) for name in sorted(shipped)}
 
 
 def _checksum(key: str, packed: Packed) -> str:

@@ -19,7 +19,7 @@ import joblib
 import psutil
 from tqdm import tqdm
 
-from compolab.artifact import cluster, notebook, places, records, report
+from compolab.artifact import cluster, folders, notebook, records, report
 from compolab.errors import InputError
 
 _LIBRARIES = ("compolab", "lambeq", "numba", "numpy", "pandas", "pytket", "scipy", "torch")
@@ -27,7 +27,7 @@ _LIBRARIES = ("compolab", "lambeq", "numba", "numpy", "pandas", "pytket", "scipy
 
 def select(wanted: Sequence[str]) -> list[Path]:
     """The notebooks with these numbers, names or paths; all of compolab's if none is given."""
-    shipped = sorted((places.HOME / "notebooks").glob("[0-9]*.ipynb"))
+    shipped = sorted((folders.HOME / "notebooks").glob("[0-9]*.ipynb"))
     numbers = [path.stem.partition("_")[0] for path in shipped]
     chosen = []
     for text in wanted:
@@ -64,25 +64,25 @@ def run(
     parameters: Mapping[str, Any] | None = None,
 ) -> bool:
     """Execute the notebooks, carrying on past a failure, and write the report. True if all ran."""
-    out = out.expanduser().resolve() if out else places.output(quick)
+    out = out.expanduser().resolve() if out else folders.output(quick)
     parameters = dict(parameters or {})
     if "QUICK" in parameters:
         raise InputError("Set QUICK with --quick, which keeps its results apart.")
     prepared = [notebook.prepare(path, {"QUICK": quick, **parameters}) for path in paths]
-    if parameters and out == places.HOME:
+    if parameters and out == folders.HOME:
         raise InputError("Other parameters must not replace the published results. Add --out DIR.")
     if out.is_file():
         raise InputError(f"{out} is a file. Give --out a folder.")
     records.refuse_quick_over_full(out / "figures", quick)
     if scheduler:
         cluster.connect(scheduler).close()
-    cores = places.count("COMPOLAB_JOBS", joblib.cpu_count())
+    cores = folders.count("COMPOLAB_JOBS", joblib.cpu_count())
     # At full scale, a second notebook fills the cores while the first imports, draws or waits
     # for its last job. Quick jobs are too short to be worth starting workers for.
     at_once = max(1, min(parallel or (cores if quick else min(cores, 2)), len(paths)))
     workers = max(1, min(cores, (1 if quick else 2) * cores // at_once))
     variables = {"COMPOLAB_OUT": os.fspath(out), "COMPOLAB_SCHEDULER": scheduler or ""}
-    variables |= {"COMPOLAB_SEEDS": str(seeds or places.count("COMPOLAB_SEEDS", 1))}
+    variables |= {"COMPOLAB_SEEDS": str(seeds or folders.count("COMPOLAB_SEEDS", 1))}
     # One thread in the kernel too, so that no sum depends on the number of cores.
     variables |= {"COMPOLAB_JOBS": str(workers), "OMP_NUM_THREADS": "1"}
     for name in ("COMPOLAB_CACHE", "COMPOLAB_DATA"):  # the kernels start in another folder
@@ -154,7 +154,7 @@ def _one(task: _Task, out: Path, show_parameters: bool) -> None:
 
 
 def _expected_seconds(out: Path, quick: bool) -> dict[str, float]:
-    runs = records.read_runs(out / "figures") | records.read_runs(places.HOME / "figures")
+    runs = records.read_runs(out / "figures") | records.read_runs(folders.HOME / "figures")
     return {
         name: run["seconds"]
         for name, run in runs.items()

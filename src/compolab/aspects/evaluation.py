@@ -10,31 +10,44 @@ import pandas as pd
 from compolab.aspects.length import CORRUPTIONS, overgeneralisation, productivity
 from compolab.aspects.pairs import systematicity
 from compolab.aspects.scores import cfact, cscore
-from compolab.aspects.splits import Split
+from compolab.aspects.splits import MOVES, Split
 from compolab.aspects.synonyms import substitutivity
-from compolab.errors import InputError
+from compolab.errors import InputError, whole
 
 ASPECTS = ("productivity", "systematicity", "substitutivity", "overgeneralisation")
 
 
 def split(
-    aspect: str, *, corruption: float = 0.0, hard: bool = False, scale: float = 1.0, seed: int = 0
+    aspect: str,
+    *,
+    corruption: float = 0.0,
+    hard: bool = False,
+    scale: float = 1.0,
+    seed: int = 0,
+    moves: tuple[str, ...] = MOVES,
 ) -> Split:
     """The data of a test, by name. `hard` makes "no" questions ask about a mentioned place.
+
+    `seed` draws the stories, and `moves` are their movement verbs.
 
     >>> len(split("systematicity").train)
     1050
     """
+    seed = whole(seed, "seed")
     if aspect == "overgeneralisation":
-        return overgeneralisation(corruption, hard=hard, scale=scale, seed=seed)
-    if aspect not in ASPECTS:
-        raise InputError(f"{aspect!r} is not a test. Choose from {', '.join(ASPECTS)}.")
+        return overgeneralisation(corruption, hard=hard, scale=scale, seed=seed, moves=moves)
+    _require_aspect(aspect)
     if corruption:
         raise InputError(f"{aspect} takes no corruption. Use overgeneralisation for that.")
     if aspect == "productivity":
-        return productivity(hard=hard, scale=scale, seed=seed, fold=None)
+        return productivity(hard=hard, scale=scale, seed=seed, fold=None, moves=moves)
     build = systematicity if aspect == "systematicity" else substitutivity
-    return build(hard=hard, scale=scale, seed=seed)
+    return build(hard=hard, scale=scale, seed=seed, moves=moves)
+
+
+def _require_aspect(aspect: str) -> None:
+    if aspect not in ASPECTS:
+        raise InputError(f"{aspect!r:.60} is not a test. Choose from {', '.join(ASPECTS)}.")
 
 
 def fit(model: Any, data: Split) -> Any:
@@ -102,8 +115,12 @@ def evaluate(
     hard: bool = False,
     scale: float = 1.0,
     per_story: bool = False,
+    redraw: bool = False,
 ) -> pd.DataFrame:
     """Fit `make_model(seed)` afresh for each test and seed, and score it.
+
+    All seeds get the same stories. With `redraw`, each draws its own, so that an interval over
+    seeds covers the data as well as the model.
 
     The columns are aspect, corruption, seed, train, test, cfact and cscore. With `per_story`
     there is a row for each prediction instead, which `summarise` turns into the same table.
@@ -116,18 +133,22 @@ def evaluate(
     if not callable(make_model) or isinstance(make_model, type):
         raise InputError("make_model must take a seed. Write lambda seed: YourModel(seed=seed).")
     chosen = list(range(seeds) if isinstance(seeds, int | np.integer) else seeds)
-    splits = [
-        split(aspect, corruption=corruption, hard=hard, scale=scale)
+    tests = [
+        (aspect, corruption)
         for aspect in ([aspects] if isinstance(aspects, str) else aspects)
         for corruption in (corruptions if aspect == "overgeneralisation" else [0.0])
     ]
-    if not chosen or not splits:
+    if not chosen or not tests:
         raise InputError("there is nothing to evaluate. Give at least one seed and one aspect.")
+    for aspect, _ in tests:  # before any training is spent
+        _require_aspect(aspect)
     stories = pd.concat(
         [
             predictions(fit(make_model(seed), data), data).assign(seed=seed)
-            for data in splits
+            for aspect, corruption in tests
             for seed in chosen
+            for drawn in [seed if redraw else 0]
+            for data in [split(aspect, corruption=corruption, hard=hard, scale=scale, seed=drawn)]
         ],
         ignore_index=True,
     )

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from compolab import babi
-from compolab.aspects.splits import DEPTHS, Split, assemble, deal, hold_out, sized
+from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, deal, hold_out, sized
 from compolab.errors import InputError
 
 TEST_DEPTHS = range(9, 31)
@@ -15,7 +15,12 @@ CORRUPTIONS = (0.1, 0.2, 0.3, 0.4, 0.5)
 
 @lru_cache(maxsize=16)
 def productivity(
-    *, hard: bool = False, scale: float = 1.0, seed: int = 0, fold: int | None = None
+    *,
+    hard: bool = False,
+    scale: float = 1.0,
+    seed: int = 0,
+    fold: int | None = None,
+    moves: tuple[str, ...] = MOVES,
 ) -> Split:
     """Train on 2 to 8 sentences, and test on 9 to 30. The stratum is the depth.
 
@@ -28,9 +33,11 @@ def productivity(
     """
     if fold not in (None, *range(5)):
         raise InputError(f"fold is {fold!r}. Give 0 to 4, or leave it out.")
-    short = babi.generate(DEPTHS, sized(250, scale), seed=3 * seed, hard=hard)
-    long = babi.generate(TEST_DEPTHS, sized(170, scale), seed=3 * seed + 1, hard=hard)
-    unseen = babi.generate(DEPTHS, sized(150, scale), seed=3 * seed + 2, hard=hard, avoid=short)
+    short = babi.generate(DEPTHS, sized(250, scale), seed=3 * seed, hard=hard, moves=moves)
+    long = babi.generate(TEST_DEPTHS, sized(170, scale), seed=3 * seed + 1, hard=hard, moves=moves)
+    unseen = babi.generate(
+        DEPTHS, sized(150, scale), seed=3 * seed + 2, hard=hard, avoid=short, moves=moves
+    )
     folds = (0, 1) if fold is None else (fold,)
     train, valid_v = hold_out([(e, e.depth) for e in short], folds, seed)
     test, valid_c = hold_out([(e, e.depth) for e in long], folds, seed)
@@ -40,7 +47,12 @@ def productivity(
 
 
 def overgeneralisation(
-    corruption: float, *, hard: bool = False, scale: float = 1.0, seed: int = 0
+    corruption: float,
+    *,
+    hard: bool = False,
+    scale: float = 1.0,
+    seed: int = 0,
+    moves: tuple[str, ...] = MOVES,
 ) -> Split:
     """Productivity's Train, taught with a share of its answers flipped.
 
@@ -53,7 +65,7 @@ def overgeneralisation(
     """
     if not 0 <= corruption <= 0.5:
         raise InputError(f"corruption is {corruption!r}. Give a share from 0 to 0.5.")
-    clean = productivity(hard=hard, scale=scale, seed=seed, fold=None)
+    clean = productivity(hard=hard, scale=scale, seed=seed, fold=None, moves=moves)
     stories = clean.train
     group = len(stories) // (2 * len(DEPTHS))
     rank = deal([(e.depth, e.answer) for e in stories], group, seed)

@@ -4,7 +4,7 @@ from functools import lru_cache
 from itertools import product
 from random import Random
 
-from compolab.aspects.splits import DEPTHS, Split, assemble, hold_out, sized
+from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, hold_out, sized
 from compolab.babi import OBJECTS, PEOPLE, PLACES, Example
 from compolab.babi.generation import MOVE_SHARE, ask, tell
 
@@ -55,7 +55,9 @@ def _stratum(example: Example) -> int:
     return 6 if new == len(found) else 2 + -(-3 * new // len(found))
 
 
-def _draw(rng: Random, depth: int, answer: bool, hard: bool, base: bool) -> Example | None:
+def _draw(
+    rng: Random, depth: int, answer: bool, hard: bool, base: bool, moves: tuple[str, ...]
+) -> Example | None:
     # Larger groups have more pairings to show, so they are drawn more often.
     group = rng.choices(_PREFIXES, _PREFIXES)[0]
     if not base and rng.random() < _COMPLEMENT_SHARE:
@@ -79,11 +81,13 @@ def _draw(rng: Random, depth: int, answer: bool, hard: bool, base: bool) -> Exam
     ]
     if hard and len(mentioned.intersection(places)) < 2:
         return None
-    return ask(rng, tell(rng, pairs, places), person, answer, options)
+    return ask(rng, tell(rng, pairs, places, moves), person, answer, options)
 
 
 @lru_cache(maxsize=8)
-def systematicity(*, hard: bool = False, scale: float = 1.0, seed: int = 0) -> Split:
+def systematicity(
+    *, hard: bool = False, scale: float = 1.0, seed: int = 0, moves: tuple[str, ...] = MOVES
+) -> Split:
     """Train on base pairings only, and test on stories with others, at the same depths.
 
     Train's strata 0 to 2 have 1-2, 3-4 and more distinct pairings. Test's strata 3 to 6 have up
@@ -98,7 +102,7 @@ def systematicity(*, hard: bool = False, scale: float = 1.0, seed: int = 0) -> S
     for base, depth, index in product(pools, DEPTHS, range(sized(250, scale))):
         # Short base stories can run out at a large scale; the next depth then stands in.
         for attempt in range(100_000):
-            example = _draw(rng, depth + attempt // 1000, index % 2 == 0, hard, base)
+            example = _draw(rng, depth + attempt // 1000, index % 2 == 0, hard, base, moves)
             if example and example.sentences not in told and (_stratum(example) <= 2) == base:
                 told.add(example.sentences)
                 pools[base].append((example, _stratum(example)))

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from compolab.aspects.scores import cscore
-from compolab.babi import Example
+from compolab.babi import VERBS, Example
 from compolab.errors import InputError
 
 Part = tuple[Example, ...]
+MOVES = VERBS["move"]
 DEPTHS = range(2, 9)  # of Train in every test
 
 

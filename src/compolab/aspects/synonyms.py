@@ -7,9 +7,10 @@ from functools import lru_cache
 from random import Random
 
 from compolab import babi
-from compolab.aspects.splits import DEPTHS, Split, assemble, deal, sized
+from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, deal, sized
 from compolab.babi import VERBS, Example
 from compolab.babi.stories import VERB_CLASS
+from compolab.errors import InputError
 
 BASE_VERB = {name: verbs[0] for name, verbs in VERBS.items()}
 
@@ -48,23 +49,25 @@ def _tier(example: Example) -> int:
     return min(total, 2) if moves <= 1 else min(moves + 1, 5)
 
 
-def _retell(rng: Random, example: Example, moves: int, object_share: float) -> Example:
+def _retell(
+    rng: Random, example: Example, moves: int, object_share: float, verbs: tuple[str, ...] = MOVES
+) -> Example:
     """The base entry with `moves` movement verbs, and about a share of the others, replaced."""
     changed = rng.sample([i for i, s in enumerate(example.sentences) if s.moves], moves)
     sentences = []
     for position, s in enumerate(example.sentences):
-        base, *synonyms = VERBS[VERB_CLASS[s.verb]]
+        base, *synonyms = verbs if s.moves else VERBS[VERB_CLASS[s.verb]]
         differs = position in changed if s.moves else rng.random() < object_share
         sentences.append(replace(s, verb=rng.choice(synonyms) if differs else base))
     return replace(example, sentences=tuple(sentences))
 
 
-def _entries(rng: Random, example: Example) -> list[Example]:
+def _entries(rng: Random, example: Example, verbs: tuple[str, ...]) -> list[Example]:
     """The base entry, two with one movement verb replaced, and two with more."""
     moves = sum(s.moves for s in example.sentences)
     entries: list[Example] = []
     for low, high, share in [(0, 0, 0), (1, 1, 0), (1, 1, 0.75), (2, moves, 0.5), (2, moves, 1)]:
-        while (entry := _retell(rng, example, rng.randint(low, high), share)) in entries:
+        while (entry := _retell(rng, example, rng.randint(low, high), share, verbs)) in entries:
             pass
         entries.append(entry)
     return entries
@@ -90,7 +93,9 @@ def _structures(count: int, hard: bool, seed: int) -> list[Example]:
 
 
 @lru_cache(maxsize=8)
-def substitutivity(*, hard: bool = False, scale: float = 1.0, seed: int = 0) -> Split:
+def substitutivity(
+    *, hard: bool = False, scale: float = 1.0, seed: int = 0, moves: tuple[str, ...] = MOVES
+) -> Split:
     """500 structures with five entries each: three for Train, and two for Test.
 
     Tiers 0 to 2 (Train) have no verb, one verb and more verbs replaced, at most one of them a
@@ -101,12 +106,14 @@ def substitutivity(*, hard: bool = False, scale: float = 1.0, seed: int = 0) -> 
     >>> max(synonym_distance(e)[0] for e in split.train)
     1
     """
+    if moves[:1] != MOVES[:1] or len(set(moves)) < 4:
+        raise InputError(f"moves must start with {MOVES[0]!r} and hold three more verbs.")
     rng = Random(seed)
     examples = _structures(sized(500, scale), hard, seed)
     hands = deal([example.answer for example in examples], 5, seed)
     parts: dict[str, list[tuple[Example, int]]] = defaultdict(list)
     for example, hand in zip(examples, hands, strict=True):
         lower, upper = ("train", "test") if hand else ("valid_v", "valid_c")
-        for entry in _entries(rng, example):
+        for entry in _entries(rng, example, moves):
             parts[lower if _tier(entry) <= 2 else upper].append((entry, _tier(entry)))
     return assemble("substitutivity", parts, a_from=1, b_to=3)

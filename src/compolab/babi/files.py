@@ -6,6 +6,7 @@ from pathlib import Path
 
 from compolab.babi.stories import Example, Sentence, check_story, parse_question, quoted
 from compolab.errors import InputError
+from compolab.spelling import plain
 from compolab.storage import PathLike, atomic
 
 MAX_BYTES = 50_000_000
@@ -13,7 +14,7 @@ MAX_BYTES = 50_000_000
 MAX_TOTAL_SENTENCES = 20_000_000
 
 _NUMBERED = re.compile(r"([0-9]{1,9})\.? (.+)")
-_ANSWERED = re.compile(r"(.+?)[? ]+(yes|no)\.?[0-9 ,]*", re.IGNORECASE)
+_ANSWERED = re.compile(r"(.+?)[?! ]+(yes|no)\.?[0-9 ,]*", re.IGNORECASE)
 
 
 def read(path: PathLike) -> list[Example]:
@@ -31,7 +32,7 @@ def read(path: PathLike) -> list[Example]:
     story: list[Sentence] = []
     previous = total = 0
     for line_number, line in enumerate(_text(Path(path)).split("\n"), 1):
-        if not line.strip():
+        if not plain(line).strip():
             continue
         try:
             previous, text = _numbered(line, previous)
@@ -70,7 +71,7 @@ def _text(path: Path) -> str:
 
 
 def _numbered(line: str, previous: int) -> tuple[int, str]:
-    match = _NUMBERED.fullmatch(" ".join(line.replace("\ufeff", "").split()))
+    match = _NUMBERED.fullmatch(" ".join(plain(line).split()))
     if match is None:
         raise InputError(f"{quoted(line)} is not a number and a sentence. Number each line.")
     number = int(match[1])

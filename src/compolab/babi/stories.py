@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from compolab.errors import InputError
+from compolab.spelling import plain
 
 PEOPLE = ("Andrew", "Bill", "Clara", "Denise", "Eric", "Fred", "Gillian", "Heidi")
 PLACES = ("kitchen", "office", "hallway", "bedroom", "garden", "bathroom", "cinema", "park")
@@ -23,13 +25,35 @@ VERB_CLASS = {verb: name for name, verbs in VERBS.items() for verb in verbs} | {
 }
 MAX_SENTENCES = 10_000
 
-_NOUN = r"[^\W_][\w'’-]{0,99}"
-_SENTENCE = re.compile(rf"({_NOUN}) ({'|'.join(VERB_CLASS)}) the ({_NOUN})( there)? ?\.?")
-_QUESTION = re.compile(rf"is ({_NOUN}) in the ({_NOUN}) ?\??")
+_NOUN = r"[^\W_][^\x00-&(-,./:-@[-^`{-\x7f]{0,99}"  # past ASCII, `_is_word` decides
+_SENTENCE = re.compile(rf"({_NOUN}) ({'|'.join(VERB_CLASS)}) the ({_NOUN})( there)?[ .!]*")
+_QUESTION = re.compile(rf"is ({_NOUN}) in the ({_NOUN})[ ?!]*")
 
 
 def _tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).lower().split())
+    # "İ" lowers to "i" and a dot, which only the first letter of a name gets back.
+    return re.sub(r"(?<=\S)i\u0307", "i", " ".join(plain(text).lower().split()))
+
+
+def _is_word(noun: str) -> bool:
+    return noun.isascii() or all(c in "'-_·" or unicodedata.category(c)[0] in "LMN" for c in noun)
+
+
+def _set_plain(record: object, *fields: str) -> None:
+    for field in fields:
+        value = getattr(record, field)
+        if not isinstance(value, str):
+            raise InputError(f"{field} is {value!r:.60}. Give a word as text.")
+        if type(value) is not str or not value.isascii():
+            object.__setattr__(record, field, plain(str(value)))
+
+
+def _truth(value: Any, name: str) -> bool:
+    if isinstance(value, str) or getattr(value, "ndim", 0) or repr(value) == "<NA>":
+        value = repr(value)
+    if value not in (True, False):
+        raise InputError(f"{name} is {value!s:.60}. Give True or False.")
+    return bool(value)
 
 
 def quoted(text: str) -> str:
@@ -51,14 +75,18 @@ class Sentence:
     there: bool = False
 
     def __post_init__(self) -> None:
+        _set_plain(self, "person", "verb", "noun")
+        object.__setattr__(self, "there", _truth(self.there, "there"))
         if self.verb not in VERB_CLASS:
-            raise InputError(f"{self.verb!r} is not a verb here. Use: {', '.join(VERB_CLASS)}.")
+            raise InputError(
+                f"{quoted(self.verb)} is not a verb here. Use: {', '.join(VERB_CLASS)}."
+            )
 
     @classmethod
     def parse(cls, text: str) -> "Sentence":
         """Read one sentence; letter case, spacing and the full stop are free."""
         match = _SENTENCE.fullmatch(_tidy(text))
-        if match is None:
+        if match is None or not _is_word(match[1] + match[3]):
             raise InputError(
                 f"{quoted(text)} is outside the grammar. Write 'NAME VERB the NOUN.', with "
                 "one word for each noun (join two with a hyphen) and one of these verbs: "
@@ -78,9 +106,9 @@ class Sentence:
 def parse_question(text: str) -> tuple[str, str]:
     """The person and the place that a question asks about."""
     match = _QUESTION.fullmatch(_tidy(text))
-    if match is None:
+    if match is None or not _is_word(match[1] + match[2]):
         raise InputError(f"{quoted(text)} is not a question here. Write 'Is NAME in the PLACE?'.")
-    return match[1].capitalize(), match[2]
+    return plain(match[1].capitalize()), plain(match[2])
 
 
 def check_story(sentences: tuple[Sentence, ...], place: str) -> None:
@@ -117,12 +145,21 @@ class Example:
     place: str
     answer: bool
 
+    def __post_init__(self) -> None:
+        _set_plain(self, "person", "place")
+        object.__setattr__(self, "answer", _truth(self.answer, "answer"))
+        told = tuple(self.sentences) if isinstance(self.sentences, Iterable) else (None,)
+        if not all(isinstance(sentence, Sentence) for sentence in told):
+            raise InputError("sentences must be babi.Sentence. For text, use Example.parse.")
+        object.__setattr__(self, "sentences", told)
+
     @classmethod
     def parse(cls, story: str, question: str, answer: bool | None = None) -> "Example":
         """Read a story and a question. The answer is worked out unless it is given."""
-        if answer not in (None, True, False):
-            raise InputError(f"answer is {answer!r}. Give True or False, or leave it out.")
-        texts = [text for text in re.split(r"[.\r\n]", story.lstrip("\ufeff")) if text.strip()]
+        if not (isinstance(story, str) and isinstance(question, str)):
+            raise InputError("the story and the question must each be one text. Join a list.")
+        lines = ".".join(plain(story).splitlines())
+        texts = [text for text in re.split(r"[.!]", lines) if text.strip()]
         sentences = []
         for number, text in enumerate(texts[: MAX_SENTENCES + 1], 1):
             try:
@@ -133,7 +170,7 @@ class Example:
         check_story(tuple(sentences), place)
         if answer is None:
             answer = whereabouts(sentences).get(person) == place
-        return cls(tuple(sentences), person, place, bool(answer))
+        return cls(tuple(sentences), person, place, answer)
 
     @property
     def story(self) -> str:

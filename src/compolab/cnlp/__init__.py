@@ -8,14 +8,13 @@ runs those on facts and networks. `circuits` makes the same search differentiabl
 ['b']
 """
 
+from compolab import released
 from compolab.cnlp.answers import Answer, Answers, Proof
 from compolab.cnlp.circuits import Circuits
-from compolab.cnlp.digits import digit_images, digit_predicate
 from compolab.cnlp.facts import Facts
 from compolab.cnlp.neural import Neural, Symbols, Tensors
 from compolab.cnlp.program import Program
 from compolab.cnlp.terms import Compound
-from compolab.cnlp.verbs import VerbLearner
 
 __all__ = [
     "Answer",
@@ -32,3 +31,4 @@ __all__ = [
     "digit_images",
     "digit_predicate",
 ]
+__getattr__ = released.names_of(__name__)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,12 +13,13 @@ from compolab.cnlp.facts import Row
 from compolab.cnlp.solver import Entry, Solver
 from compolab.cnlp.steps import Network
 from compolab.cnlp.training import minimise
+from compolab.compiling import compiled
 from compolab.errors import InputError
 
 PARENT, CHILD, CHOICE, CLASS = range(4)
 
 
-@numba.njit(cache=True)
+@compiled
 def _sum_paths(edges: Any, ends: Any, roots: Any, slots: Any, weights: Any) -> tuple[Any, Any]:
     """Each root's log probability, and its derivative by the log weight of each of its edges."""
     results, flows = np.empty(len(roots)), np.zeros(len(edges))

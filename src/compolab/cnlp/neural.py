@@ -15,7 +15,7 @@ from compolab.cnlp.networks import NOISE_SIZE, Perceptron
 from compolab.cnlp.training import best_device, minimise, seeded, train_gan
 from compolab.errors import InputError
 
-FORMAT: dict[str, Any] = {"kind": "CNLP neural predicate", "version": 1}
+FORMAT: dict[str, Any] = {"kind": "CNLP neural predicate", "version": 2}
 CHUNK = 256
 """Rows in one call of a network at query time. Larger calls fall out of the CPU's cache."""
 

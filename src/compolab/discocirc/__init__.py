@@ -1,6 +1,6 @@
 """DisCoCirc on bAbI 6: story -> diagram -> plan -> number, under four semantics."""
 
-from compolab.discocirc import protocol
+from compolab import released
 from compolab.discocirc.channel import Channel
 from compolab.discocirc.diagram import (
     Box,
@@ -65,3 +65,4 @@ __all__ = [
     "to_tensornetwork",
     "word_overlap",
 ]
+__getattr__ = released.names_of(__name__)

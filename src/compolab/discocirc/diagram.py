@@ -126,23 +126,23 @@ def story_diagram(sentences: Iterable[Sentence]) -> Diagram:
     return Diagram(tuple(dict.fromkeys(wire for layer in layers for wire in layer.wires)), layers)
 
 
-def assertion(person: str, place: str, answer: bool) -> Diagram:
-    """The diagram of "`person` is in the `place`", or of "is not in".
+def assertion(person: str, place: str, answer: bool, in_wire: str = "place") -> Diagram:
+    """The diagram of "`person` is in the `place`", or of "is not in". "in" acts on `in_wire`.
 
     >>> [box.word for box in assertion("Ann", "shed", False).boxes]
     ['not.top', 'is.top', 'in', 'is.bottom', 'not.bottom']
     """
     wires = (Wire(person, "P"), Wire(place, "L"))
-    is_in = Frame("is", wires, Box("in", wires[1:]))
+    is_in = Frame("is", wires, Box("in", wires[1:] if in_wire == "place" else wires[:1]))
     return Diagram(wires, (is_in if answer else Frame("not", wires, is_in),))
 
 
-def question_diagram(example: Example) -> Question:
+def question_diagram(example: Example, in_wire: str = "place") -> Question:
     """The diagrams of an example. A noun that only the question names gets an idle wire.
 
     >>> example = Example.parse("Ann went to the shed.", "Is Bo in the shed?")
     >>> [wire.word for wire in question_diagram(example).story.wires]
     ['Ann/P', 'shed/L', 'Bo/P']
     """
-    yes, no = (assertion(example.person, example.place, answer) for answer in (True, False))
+    yes, no = (assertion(example.person, example.place, a, in_wire) for a in (True, False))
     return Question(story_diagram(example.sentences) >> Diagram(yes.wires), yes, no)

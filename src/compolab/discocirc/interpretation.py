@@ -8,7 +8,7 @@ import pandas as pd
 from compolab.babi import PEOPLE, Sentence
 from compolab.babi.stories import VERB_CLASS, quoted
 from compolab.discocirc import plan
-from compolab.discocirc.diagram import Diagram, Question, assertion, story_diagram
+from compolab.discocirc.diagram import Diagram, Question, story_diagram
 from compolab.discocirc.model import Model
 from compolab.discocirc.quantum import Quantum
 from compolab.discocirc.tensors import TensorModel
@@ -70,7 +70,7 @@ def _cosine(first: np.ndarray, second: np.ndarray) -> float:
 def _asked(model: Model, person: str, place: str, *parts: str | Diagram) -> list[Diagram]:
     """The fragments on the same wires, the asked ones first, with all their words known."""
     diagrams = [fragment(part) if isinstance(part, str) else part for part in parts]
-    wires = assertion(person, place, True).wires + sum((d.wires for d in diagrams), ())
+    wires = model.assertion(person, place, True).wires + sum((d.wires for d in diagrams), ())
     idle = Diagram(tuple(dict.fromkeys(wires)))
     plan.refuse_wide(np.array([len(idle.wires)]), MAX_FRAGMENT_NOUNS, "nouns")
     known = model.weights()
@@ -100,7 +100,10 @@ def relative_overlaps(
     {'yes': 1.0, 'no': 1.0}
     """
     pair = _asked(model, person, place, first, second)
-    claims = {"yes": assertion(person, place, True), "no": assertion(person, place, False)}
+    claims = {
+        "yes": model.assertion(person, place, True),
+        "no": model.assertion(person, place, False),
+    }
     return pd.Series(
         {name: _cosine(*(model.effect(f, claim) for f in pair)) for name, claim in claims.items()}
     )
@@ -117,7 +120,9 @@ def fragment_overlaps(
     ['yes', 'no']
     """
     (story,) = _asked(model, person, place, part)
-    question = Question(story, assertion(person, place, True), assertion(person, place, False))
+    question = Question(
+        story, model.assertion(person, place, True), model.assertion(person, place, False)
+    )
     return pd.Series(model.definition(question, model.weights()).numpy(), ["yes", "no"])
 
 

@@ -14,12 +14,12 @@ from compolab import storage
 from compolab.aspects import cscore
 from compolab.babi import Example
 from compolab.discocirc import plan
-from compolab.discocirc.diagram import Diagram, Question, question_diagram
+from compolab.discocirc.diagram import Diagram, Question, assertion, question_diagram
 from compolab.discocirc.kernels.adam import Adam, start_adam
 from compolab.discocirc.training import Curriculum, progress_bar, select_epoch, split_off
 from compolab.errors import InputError
 
-FORMAT, FORMAT_VERSION = "DisCoCirc model", 1
+FORMAT, FORMAT_VERSION = "DisCoCirc model", 2
 MAX_CHECKPOINT_BYTES = 4_000_000_000
 _NO_TRAINING = start_adam(0, 0.0)
 
@@ -30,12 +30,14 @@ class Model(ABC):
 
     The fields are the settings. After `fit`, `words` and `parameters` are the model, `history`
     has a row and `checkpoints` the parameters for each epoch, and `epoch` is the selected one.
+    `in_wire` says whether the word "in" acts on the "place" or on the "person".
     """
 
     seed: int = 0
     epochs: int
     learning_rate: float
     batch_size: int
+    in_wire: str = "place"
 
     semantics: ClassVar[dict[str, type["Model"]]] = {}
 
@@ -48,6 +50,8 @@ class Model(ABC):
         self.require_whole("batch_size", 1, 10**9)
         if not (isinstance(self.learning_rate, int | float) and 0 < self.learning_rate < np.inf):
             raise InputError(f"learning_rate is {self.learning_rate!r}. Give a positive number.")
+        if self.in_wire not in ("place", "person"):
+            raise InputError(f"in_wire is {self.in_wire!r}. Use 'place' or 'person'.")
         self.words: list[str] = []
         self.parameters = np.zeros(0)
         self.checkpoints: list[np.ndarray] = []
@@ -99,7 +103,7 @@ class Model(ABC):
             )
         self.words = list(drawn)
         self.parameters = flat if parameters is None else np.array(parameters, np.float64)
-        self._lexicon = plan.lexicon({word: len(values) for word, values in drawn.items()})
+        self._lexicon = plan.lexicon({w: len(values) for w, values in drawn.items()}, self._sides)
         return self
 
     def fit(
@@ -199,7 +203,11 @@ class Model(ABC):
     def diagram(self, example: Example) -> Question:
         """The diagrams of an example, once it is clear that the model knows all its words."""
         self._plans([example])
-        return question_diagram(example)
+        return question_diagram(example, self.in_wire)
+
+    def assertion(self, person: str, place: str, answer: bool) -> Diagram:
+        """The diagram that this model gives to "`person` is (not) in the `place`"."""
+        return assertion(person, place, answer, self.in_wire)
 
     def weights(self, parameters: torch.Tensor | None = None) -> dict[str, torch.Tensor]:
         """The parameters (by default, the model's own) of each word."""
@@ -224,6 +232,10 @@ class Model(ABC):
         }
         arrays = {"parameters": self.parameters, "history": self.history.to_numpy(float)}
         storage.save_arrays(path, arrays, kind=FORMAT, version=FORMAT_VERSION, header=header)
+
+    @property
+    def _sides(self) -> dict[str, int]:
+        return plan.SIDE | {"in": plan.ON_NOUN if self.in_wire == "place" else plan.ON_PERSON}
 
     def _require_fitted(self) -> None:
         if not self.words:

@@ -10,6 +10,7 @@ from compolab.discocirc import plan
 from compolab.discocirc.diagram import Diagram, Question, Wire
 from compolab.discocirc.kernels import feedforward
 from compolab.discocirc.kernels.adam import Adam
+from compolab.discocirc.kernels.loss import LOSSES
 from compolab.discocirc.model import Model
 from compolab.errors import InputError
 
@@ -26,7 +27,7 @@ class Neural(Model):
 
     The paper's Linear is `activation=None`, Flat is `hidden=()`, and Hidden(2, 2) is
     `hidden=(2, 2)`: hidden layers of that many times `dimension` units. The defaults are its
-    Flat model for productivity.
+    Flat model for productivity. `loss="softmax"` is that of `Quantum`.
 
     >>> from compolab import babi
     >>> train = babi.generate([2, 3], 200)
@@ -40,10 +41,13 @@ class Neural(Model):
     dimension: int = 12
     hidden: tuple[int, ...] = ()
     activation: str | None = "mish"
+    loss: str = "logistic"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_whole("dimension", 1, 256)
+        if self.loss not in ("logistic", "softmax"):
+            raise InputError(f"loss is {self.loss!r}. Use 'logistic' or 'softmax'.")
         if self.activation not in list(_ACTIVATIONS):
             raise InputError(f"activation is {self.activation!r}. Use 'relu', 'mish' or None.")
         if not (
@@ -99,7 +103,10 @@ class Neural(Model):
         hidden = self.dimension * np.array(self.hidden, np.int64)
         activation = _ACTIVATIONS[self.activation][0]
         shape = feedforward.Shape(self.dimension, hidden, activation)
-        return feedforward.run(self.parameters, shape, self._lexicon, stories, order, adam, batch)
+        loss = LOSSES.index(self.loss)
+        return feedforward.run(
+            self.parameters, shape, self._lexicon, stories, order, adam, batch, loss
+        )
 
 
 def _dot(story: dict[Wire, torch.Tensor], claim: dict[Wire, torch.Tensor]) -> torch.Tensor:

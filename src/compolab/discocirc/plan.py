@@ -51,7 +51,7 @@ class Lexicon(NamedTuple):
     phrase_sides: np.ndarray
 
 
-def lexicon(sizes: Mapping[str, int]) -> Lexicon:
+def lexicon(sizes: Mapping[str, int], side: Mapping[str, int] = SIDE) -> Lexicon:
     """The tables for words with these numbers of parameters, in this order."""
     index = {word: number for number, word in enumerate(sizes)}
     length = np.zeros(len(PHRASES), np.int64)
@@ -60,7 +60,7 @@ def lexicon(sizes: Mapping[str, int]) -> Lexicon:
         if all(box.word in index for box in phrase):
             length[number] = len(phrase)
             words[number, : len(phrase)] = [index[box.word] for box in phrase]
-            sides[number, : len(phrase)] = [SIDE[box.word] for box in phrase]
+            sides[number, : len(phrase)] = [side[box.word] for box in phrase]
     return Lexicon(np.array([0, *accumulate(sizes.values())]), length, words, sides)
 
 

@@ -92,7 +92,7 @@ class Process(TensorModel):
                 effects,
                 stories,
                 chosen,
-                self.loss == "contrast",
+                LOSSES.index(self.loss),
                 batch > 0,
             )
             overlaps[first : first + size], losses[first : first + size] = found, lost

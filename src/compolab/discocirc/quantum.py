@@ -42,7 +42,8 @@ def unitary(angles: torch.Tensor, qubits: int) -> torch.Tensor:
 class Quantum(TensorModel):
     """Unitary boxes, simulated exactly. Angles are in full turns and start uniform in [0, 1).
 
-    The "log" loss is -log(s_true / (s_yes + s_no)); "contrast" is that of `Markov`.
+    The "log" loss is -log(s_true / (s_yes + s_no)); "contrast" is that of `Markov`. "softmax"
+    is the paper's author's: log(1 + exp(1 - 2p)), where p = sigmoid(s_true - s_false).
 
     >>> from compolab import babi
     >>> train = babi.generate([2, 3], 200)
@@ -99,9 +100,9 @@ class Quantum(TensorModel):
             plan.ON_BOTH: [RX0, RX1, RZ0, RZ1, CRX] * self.layers,
         }
         # A noun is prepared as if on the person's wire.
-        sides = [plan.SIDE.get(word, plan.ON_PERSON) for word in self.words]
+        sides = [self._sides.get(word, plan.ON_PERSON) for word in self.words]
         kinds = np.array([kind for side in sides for kind in rotations[side]])
-        contrast = self.loss == "contrast"
+        loss = LOSSES.index(self.loss)
         return statevector.run(
-            self.parameters, kinds, self._lexicon, stories, order, adam, batch, contrast
+            self.parameters, kinds, self._lexicon, stories, order, adam, batch, loss
         )

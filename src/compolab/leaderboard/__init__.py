@@ -3,12 +3,14 @@
 from compolab.leaderboard.contest import ENTRIES, TESTS, enter, fixtures, trial, trials
 from compolab.leaderboard.readers import LSTM, Transformer
 from compolab.leaderboard.standings import plot, standings
+from compolab.leaderboard.verbs import VerbLearner
 
 __all__ = [
     "ENTRIES",
     "LSTM",
     "TESTS",
     "Transformer",
+    "VerbLearner",
     "enter",
     "fixtures",
     "plot",

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from compolab import aspects
-from compolab.cnlp import VerbLearner
 from compolab.discocirc import Channel, Markov, Neural, Quantum
 from compolab.leaderboard.readers import LSTM, Transformer
+from compolab.leaderboard.verbs import VerbLearner
 
 TESTS: dict[str, dict[str, Any]] = {
     "productivity": {"aspect": "productivity"},

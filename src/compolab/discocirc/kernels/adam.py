@@ -3,10 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-# Everything but "no NaN or infinity": a diverged run must stay visible as one.
-FAST = {"reassoc", "contract", "nsz", "arcp", "afn"}
+from compolab.compiling import compiled
 
 
 class Adam(NamedTuple):
@@ -23,15 +21,15 @@ def start_adam(size: int, rate: float) -> Adam:
     return Adam(float(rate), np.zeros(size), np.zeros(size), np.zeros(1, np.int64))
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy")
+@compiled
 def adam_step(adam: Adam, parameters: np.ndarray, gradient: np.ndarray, batch: int) -> None:
     """Update `parameters` by the mean of `batch` summed gradients, and zero `gradient`."""
     adam.steps[0] += 1
     rate = adam.rate / (1 - 0.9 ** adam.steps[0])
     correction = 1 / (1 - 0.999 ** adam.steps[0])
-    mean, square = adam.mean, adam.square
+    mean, square, share = adam.mean, adam.square, 1 / batch
     for i in range(len(parameters)):
-        slope = gradient[i] / batch
+        slope = gradient[i] * share
         mean[i] = 0.9 * mean[i] + 0.1 * slope
         square[i] = 0.999 * square[i] + 0.001 * slope * slope
         parameters[i] -= rate * mean[i] / (np.sqrt(square[i] * correction) + 1e-8)

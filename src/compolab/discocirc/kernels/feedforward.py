@@ -7,14 +7,14 @@ backward pass reads the tape in reverse.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from compolab.discocirc.kernels.adam import FAST, Adam, adam_step
+from compolab.compiling import compiled
+from compolab.discocirc.kernels.adam import Adam, adam_step
+from compolab.discocirc.kernels.loss import overlap_loss
 from compolab.discocirc.plan import NO, ON_NOUN, ON_PERSON, YES, Lexicon, Plans
 
 IDENTITY, RELU, MISH = range(3)
-
-compiled = njit(cache=True, fastmath=FAST, error_model="numpy")
+_SMALL_LAYER = 150  # weights under which a plain loop beats a call of BLAS
 
 
 class Shape(NamedTuple):
@@ -29,10 +29,17 @@ class Shape(NamedTuple):
 def _layer(
     weights: np.ndarray, inputs: np.ndarray, out: np.ndarray, slopes: np.ndarray, activation: int
 ) -> None:
-    for i in range(len(out)):
-        row, total = weights[i * len(inputs) :], 0.0
-        for j in range(len(inputs)):
-            total += row[j] * inputs[j]
+    rows, columns = len(out), len(inputs)
+    if rows * columns >= _SMALL_LAYER:
+        np.dot(weights[: rows * columns].reshape(rows, columns), inputs, out)
+    else:
+        for i in range(rows):
+            total = 0.0
+            for j in range(columns):
+                total += weights[np.uint64(i * columns + j)] * inputs[j]
+            out[i] = total
+    for i in range(rows):
+        total = out[i]
         if activation == MISH and total < 20:
             # tanh(softplus(x)) needs just one exponential.
             e = np.exp(total)
@@ -147,6 +154,7 @@ def run(
     order: np.ndarray,
     adam: Adam,
     batch: int,
+    loss: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The overlaps (yes, no) and losses of the stories in `order`; trains unless `batch` is 0."""
     dimension, widest, longest = shape.dimension, 2 * shape.dimension, 0
@@ -175,16 +183,14 @@ def run(
         for k in range(4):
             for i in range(dimension):
                 overlaps[step, k // 2] += wires[asked[k % 2], i] * wires[width + k, i]
-        sign = 1.0 if plans.answers[story] else -1.0
-        margin = sign * (overlaps[step, 0] - overlaps[step, 1])
-        losses[step] = max(-margin, 0.0) + np.log1p(np.exp(-abs(margin)))
+        right, wrong = (0, 1) if plans.answers[story] else (1, 0)
+        losses[step], up, down = overlap_loss(overlaps[step, right], overlaps[step, wrong], loss)
         if not batch:
             continue
 
-        slope = -sign / (1 + np.exp(min(margin, 700.0)))
         pulls = np.zeros_like(wires)
         for k in range(4):
-            weight = slope if k < 2 else -slope
+            weight = up if k // 2 == right else down
             for i in range(dimension):
                 pulls[asked[k % 2], i] += weight * wires[width + k, i]
                 pulls[width + k, i] = weight * wires[asked[k % 2], i]

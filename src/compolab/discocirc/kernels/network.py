@@ -10,9 +10,8 @@ cost depends on the *width*: the most legs that are open at once. The open legs 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from compolab.discocirc.kernels.adam import FAST
+from compolab.compiling import compiled
 from compolab.discocirc.kernels.loss import overlap_loss
 from compolab.discocirc.plan import Plans
 
@@ -21,8 +20,6 @@ IDLE = -1  # the last tensor, an identity, which joins the question to its two w
 _ORDERS_TRIED = 24
 _LONGEST_SEARCHED = 200
 _CHEAP = 300.0  # numbers a sentence under which a better order is not worth the search
-
-compiled = njit(cache=True, fastmath=FAST, error_model="numpy")
 
 
 class Schedule(NamedTuple):
@@ -204,7 +201,7 @@ def run(
     effects: np.ndarray,
     stories: Schedule,
     order: np.ndarray,
-    contrast: bool,
+    loss: int,
     train: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The overlaps of the stories in `order` with their effects[story, (person, place), answer].
@@ -227,7 +224,7 @@ def run(
         right, wrong = (0, 1) if stories.answers[story] else (1, 0)
         pull = np.empty(2)
         losses[number], pull[right], pull[wrong] = overlap_loss(
-            max(state[right], 0.0), max(state[wrong], 0.0), contrast
+            max(state[right], 0.0), max(state[wrong], 0.0), loss
         )
         if not train:
             continue

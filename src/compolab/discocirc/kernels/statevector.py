@@ -11,16 +11,13 @@ is G† M G, so one M a sentence gives the slope of every angle inside it.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from compolab.discocirc.kernels.adam import FAST, Adam, adam_step
+from compolab.compiling import compiled, inlined
+from compolab.discocirc.kernels.adam import Adam, adam_step
 from compolab.discocirc.kernels.loss import overlap_loss
 from compolab.discocirc.plan import NO, YES, Lexicon, Plans
 
 RX0, RX1, RZ0, RZ1, CRX = range(5)
-
-compiled = njit(cache=True, fastmath=FAST, error_model="numpy")
-inlined = njit(cache=True, fastmath=FAST, error_model="numpy", inline="always")
 
 
 class Tables(NamedTuple):
@@ -269,7 +266,7 @@ def run(
     order: np.ndarray,
     adam: Adam,
     batch: int,
-    contrast: bool,
+    loss: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The overlaps (yes, no) and losses of the stories in `order`; trains unless `batch` is 0."""
     tables, gradient = _tables(lexicon), np.zeros(len(angles))
@@ -302,9 +299,7 @@ def run(
                 overlap += (claims[k, i].conjugate() * pulls[k, i]).real
             overlaps[step, k] = max(overlap, 0.0)
         right, wrong = (0, 1) if plans.answers[story] else (1, 0)
-        losses[step], up, down = overlap_loss(
-            overlaps[step, right], overlaps[step, wrong], contrast
-        )
+        losses[step], up, down = overlap_loss(overlaps[step, right], overlaps[step, wrong], loss)
         if not batch:
             continue
 

@@ -5,10 +5,9 @@ import hashlib
 from collections.abc import Iterable
 from functools import cache
 from importlib.util import resolve_name
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
-from compolab.artifact.places import PACKAGE
-
+PACKAGE = Path(__file__).resolve().parent
 Files = dict[PurePosixPath, bytes]
 
 
@@ -46,10 +45,26 @@ def digest(module: str, files: Files) -> str:
     return hashlib.sha256("\n".join(sorted(digests)).encode()).hexdigest()
 
 
+def file_digest(module: str, files: Files) -> str:
+    """As `digest`, but of just one module's file and the files that its imports name."""
+    named = {
+        ".".join(("compolab", *path.with_suffix("").parts)).removesuffix(".__init__"): path
+        for path in files
+        if path.suffix == ".py"
+    }
+    reached, digests = [module], []
+    for name in reached:
+        content, imports = _parse(named[name], files[named[name]])
+        digests.append(f"{name} {content}")
+        found = {other if other in named else other.rpartition(".")[0] for other in imports}
+        reached += sorted((found & named.keys()) - set(reached))
+    return hashlib.sha256("\n".join(digests).encode()).hexdigest()
+
+
 def _part(names: Iterable[str]) -> str:
-    """A subpackage is one part. Each file of artifact is its own, as jobs use only its data."""
+    """A subpackage is one part. So is each paper, and each file of artifact."""
     path = list(names)
-    return ".".join(path[: 3 if path[1:2] == ["artifact"] else 2])
+    return ".".join(path[: 3 if path[1:2] in (["artifact"], ["papers"]) else 2])
 
 
 @cache

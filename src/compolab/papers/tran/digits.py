@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from compolab.cnlp.networks import DigitCNN, DigitCritic, DigitGenerator
 from compolab.cnlp.neural import Neural, Symbols, Tensors
 from compolab.cnlp.training import seeded
+from compolab.papers.tran.networks import DigitCNN, DigitCritic, DigitGenerator
 
 JUDGE_SEED = 1_000_003
 DIGIT = (Tensors(1, 28, 28), Symbols(range(10)))

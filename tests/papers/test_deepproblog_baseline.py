@@ -1,12 +1,12 @@
 import pytest
 
 from compolab import artifact, cnlp
-from compolab.cnlp import deepproblog_baseline, digits, timing
+from compolab.papers.tran import deepproblog_baseline, digits, timing
 
 
 @pytest.mark.skipif(not deepproblog_baseline.available(), reason="DeepProbLog is optional")
 def test_deepproblog_and_cnlp_get_as_many_sums_right_with_one_network():
-    digit = cnlp.digit_predicate().load(artifact.data.shipped("models/digit.safetensors"))
+    digit = digits.digit_predicate().load(artifact.data.shipped("models/digit.safetensors"))
     program = cnlp.Program.read(artifact.data.shipped("programs/addition.pl")).bind("digit", digit)
     program.add_facts("sum1", digits.sum_facts(1))
     pixels, labels = (part[:40].copy() for part in artifact.data.mnist("test"))

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from compolab import InputError, artifact
-from compolab.cnlp import Program, scene_models, scenes
+from compolab.cnlp import Program
+from compolab.papers.tran import scene_models, scenes
 
 
 def xml_object(name, number, box, whole=""):

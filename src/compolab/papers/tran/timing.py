@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from compolab.cnlp import deepproblog_baseline
-from compolab.cnlp.digits import addition_query, digit_images, draw_sums
 from compolab.cnlp.neural import CHUNK, Neural
 from compolab.cnlp.program import Program
+from compolab.papers.tran import deepproblog_baseline
+from compolab.papers.tran.digits import addition_query, digit_images, draw_sums
 
 
 def time_cnlp(

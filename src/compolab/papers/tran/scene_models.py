@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from compolab.cnlp.networks import Perceptron
 from compolab.cnlp.neural import Neural, Symbols, Tensors
-from compolab.cnlp.scenes import PART_OF, TYPES, Boxes
 from compolab.cnlp.training import minimise, seeded
+from compolab.papers.tran.scenes import PART_OF, TYPES, Boxes
 
 
 def type_predicate(train: Boxes, seed: int = 0, epochs: int = 20) -> Neural:

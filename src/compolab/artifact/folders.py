@@ -6,8 +6,8 @@ from pathlib import Path
 import platformdirs
 
 from compolab.errors import InputError
+from compolab.source import PACKAGE
 
-PACKAGE = Path(__file__).resolve().parents[1]
 IN_CHECKOUT = not (PACKAGE / "shipped").is_dir()
 # The folder that holds notebooks/, data/ and the published figures/.
 HOME = PACKAGE.parents[1] if IN_CHECKOUT else PACKAGE / "shipped"

@@ -20,8 +20,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from compolab.cnlp.digits import digit_images, digit_predicate, draw_sums
 from compolab.errors import InputError
+from compolab.papers.tran.digits import digit_images, digit_predicate, draw_sums
 
 INSTALL = "pip install problog==2.3.0 pysdd && pip install --no-deps deepproblog==2.1.0"
 

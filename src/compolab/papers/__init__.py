@@ -1,0 +1,1 @@
+"""What belongs to one paper's experiments. The engines know nothing of it."""

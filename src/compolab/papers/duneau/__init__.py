@@ -1,0 +1,1 @@
+"""Duneau's experiments on bAbI 6."""

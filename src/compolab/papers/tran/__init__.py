@@ -1,0 +1,1 @@
+"""Tran's experiments: digits, scenes and the baselines."""
