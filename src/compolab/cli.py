@@ -1,13 +1,11 @@
 """The `compolab` command. It imports the rest only when needed, so that --help is instant."""
 
 import argparse
-import ast
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from compolab import InputError, __version__
 
@@ -47,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
         "--parallel",
         type=_positive,
         metavar="N",
-        help="notebooks at a time (default: 1, or one a core with --quick)",
+        help="notebooks at a time (default: 2, or one a core with --quick)",
     )
     add(
         "-p",
@@ -76,15 +74,9 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _value(text: str) -> Any:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
-
-
 def _run(options: argparse.Namespace) -> int:
     from compolab.artifact import runner
+    from compolab.artifact.parameters import Typed
 
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -95,7 +87,7 @@ def _run(options: argparse.Namespace) -> int:
             seeds=options.seeds,
             scheduler=options.scheduler or os.environ.get("COMPOLAB_SCHEDULER"),
             parallel=options.parallel,
-            parameters={name: _value(text) for name, text in options.parameter},
+            parameters={name: Typed(text) for name, text in options.parameter},
         )
     finally:
         signal.signal(signal.SIGTERM, before)

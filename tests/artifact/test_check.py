@@ -1,4 +1,6 @@
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +37,7 @@ def check(tmp_path, monkeypatch, capsys):
         ({}, {"measured": ""}, True),
         ({}, {"measured": "nan"}, True),
         ({}, {"verdict": "partly"}, True),
+        ({}, {"measured": "0.81", "verdict": "not replicated"}, True),
         ({"tolerance": ""}, {"measured": "0.84"}, False),
         ({"tolerance": ""}, {"measured": "0.86"}, True),
         ({"tolerance": "", "low": ""}, {"measured": "0.801"}, True),
@@ -89,3 +92,25 @@ def test_a_missing_or_foreign_file_is_bad_input(check, tmp_path, content):
         (tmp_path / "claims.csv").write_bytes(content)
     status, said = check(tmp_path)
     assert status == 2 and "claims.csv" in said
+
+
+def test_a_flipped_verdict_is_named_though_the_value_is_within_tolerance(check, tmp_path):
+    write(folders.HOME, ROW)
+    _, said = check(
+        write(tmp_path / "rerun", ROW | {"measured": "0.81", "verdict": "inconclusive"})
+    )
+    assert "the verdict flipped from replicated to inconclusive" in said
+
+
+def test_results_of_format_1_are_checked_reported_and_added_to(check, tmp_path):
+    for folder in (folders.HOME, tmp_path / "old"):
+        shutil.copytree(Path(__file__).with_name("format_1"), folder / "figures")
+    figures = tmp_path / "old/figures"
+    old, runs = records.read_claims(figures / "claims.csv"), records.read_runs(figures)
+    assert check(figures.parent) == (0, "4 of 4 published claims hold.\n")
+    assert main(["report", str(figures.parent)]) == 0
+    write(figures.parent, ROW | {"headline": "yes"})
+    records.note_run(figures, "90_x", {"quick": False})
+    *kept, added = records.read_claims(figures / "claims.csv")
+    assert kept == [row | {"headline": "", "note": ""} for row in old]
+    assert added["headline"] == "yes" and records.read_runs(figures).items() > runs.items()

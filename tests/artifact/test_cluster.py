@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from compolab import InputError, artifact, source
+from compolab.artifact import fingerprint
 from compolab.cli import main
 
 distributed = pytest.importorskip("distributed")
@@ -64,6 +65,13 @@ def test_a_worker_with_other_code_is_refused(cluster, monkeypatch):
     monkeypatch.setenv("COMPOLAB_SCHEDULER", cluster[0])
     monkeypatch.setitem(source.AT_IMPORT, PurePosixPath("errors.py"), b"edited = True")
     with pytest.raises(InputError, match="another version"):
+        artifact.jobs(dict, [{}])
+
+
+def test_a_worker_with_another_library_is_refused(cluster, monkeypatch):
+    monkeypatch.setenv("COMPOLAB_SCHEDULER", cluster[0])
+    monkeypatch.setitem(fingerprint.versions(), "pandas", "0.1")
+    with pytest.raises(InputError, match=r"another version of pandas .*not 0\.1"):
         artifact.jobs(dict, [{}])
 
 

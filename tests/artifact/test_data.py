@@ -5,6 +5,7 @@ import os
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,7 +19,7 @@ FILES = {
     "semanticPascalPart/Annotations_test/1.xml": b"<annotation/>",
     "semanticPascalPart/test.txt": b"1\n",
 }
-REAL_DATA = os.environ.get("COMPOLAB_DATA")
+REAL_DATA, REAL_CHECKSUM = os.environ.get("COMPOLAB_DATA"), data.PASCAL_SHA256
 
 
 @pytest.fixture
@@ -100,7 +101,7 @@ def test_the_users_folder_comes_first_and_is_checked(server, tmp_path, monkeypat
 
 def repository(files):
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
         for name, content in files.items():
             member = tarfile.TarInfo(f"repository-abc/{name}")
             member.size = len(content)
@@ -109,7 +110,8 @@ def repository(files):
 
 
 def test_pascal_part_keeps_just_the_annotations_and_checks_them(server):
-    whole = repository(FILES | {"README.md": b"", "semanticPascalPart/images/1.jpg": b""})
+    unread = ["images/1.jpg", "Annotations_test/1.km", "Annotations_test/1.txt"]
+    whole = repository(FILES | {f"semanticPascalPart/{name}": b"x" for name in unread})
     for server.body in (repository(dict.fromkeys(FILES, b"edited")), whole[:-60], b"<html>"):
         with pytest.raises(data.Missing, match="checksum"):
             data.pascal_part()
@@ -141,3 +143,15 @@ def test_mnist_is_whole_and_damage_is_noticed(tmp_path, monkeypatch):
 def test_a_mistyped_reported_value_suggests_the_nearest():
     with pytest.raises(InputError, match=r"nearest are duneau\.gap\.systematicity"):
         data.reported("duneau.gap.sistematicity")
+
+
+@pytest.mark.skipif(not REAL_DATA, reason="COMPOLAB_DATA is not set")
+def test_the_real_annotations_download_among_the_other_files_of_their_folders(server, monkeypatch):
+    archive = Path(REAL_DATA, "pascal_part/annotations_xml.tar.xz")
+    if not archive.is_file():
+        pytest.skip("COMPOLAB_DATA holds no archive of PASCAL-Part")
+    files = data._annotations(archive)
+    others = {name[:-3] + kind: b"x" for name in list(files)[2:200] for kind in ("km", "txt")}
+    monkeypatch.setattr(data, "PASCAL_SHA256", REAL_CHECKSUM)
+    server.body = repository(files | others)
+    assert data._annotations(data.pascal_part()) == files

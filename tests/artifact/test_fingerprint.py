@@ -1,3 +1,5 @@
+import importlib
+import pkgutil
 import subprocess
 import sys
 import threading
@@ -5,13 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import compolab
 from compolab import InputError, artifact, source
+from compolab.artifact import constants, fingerprint
 from compolab.artifact.fingerprint import Fingerprints
 
 NOTEBOOK = """
@@ -203,3 +208,28 @@ def test_a_job_is_keyed_by_the_source_that_it_reaches(text, monkeypatch):
 
     before = after_editing("artifact/report.py")
     assert after_editing("artifact/runner.py") == before != after_editing("storage.py")
+
+
+@pytest.mark.parametrize("library", ["lark", "ltntorch", "pandas", "torch"])
+def test_a_librarys_version_is_part_of_every_key(library, monkeypatch):
+    before = key()
+    monkeypatch.setitem(fingerprint.versions(), library, fingerprint.versions()[library] + ".1")
+    assert key() != before
+
+
+def test_a_moved_name_is_keyed_by_the_code_at_its_new_place(monkeypatch):
+    text = "from compolab import cnlp\njob = lambda seed: cnlp.digit_predicate(seed)"
+    before = notebook_key(text)
+    files = source.AT_IMPORT | {PurePosixPath("papers/tran/networks.py"): b"edited = True"}
+    monkeypatch.setattr(source, "read", lambda: files)
+    assert notebook_key(text) != before
+
+
+def test_no_table_of_compolab_is_described_by_its_address():
+    modules = [found.name for found in pkgutil.walk_packages(compolab.__path__, "compolab.")]
+    for name in modules:
+        importlib.import_module(name)
+    tables = {key: value for name in modules for key, value in constants.reached(name).items()}
+    assert ("compolab.leaderboard.contest", "ENTRIES") in tables
+    assert [k for k, value in tables.items() if " at 0x" in repr(constants.describe(value))] == []
+    cloudpickle.dumps(tables)

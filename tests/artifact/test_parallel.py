@@ -12,6 +12,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from compolab import InputError, artifact
 from compolab.artifact import folders
+from compolab.papers.duneau import protocol
 
 
 @pytest.fixture
@@ -154,3 +155,15 @@ def test_a_killed_run_resumes_and_two_runs_can_share_a_cache(tmp_path, monkeypat
         expected = (f"{[(seed, 1) for seed in range(8)]}\n", "")
         assert first.communicate() == second.communicate() == expected
     assert len(list(tmp_path.glob("ran [0-3] *"))) == 4
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_a_table_changed_in_memory_changes_the_key_and_reaches_the_workers(workers, monkeypatch):
+    def epochs(name):
+        return protocol.model(name).epochs
+
+    monkeypatch.setenv("COMPOLAB_JOBS", workers)
+    settings = [{"name": "Quantum"}, {"name": "Linear"}]
+    assert artifact.jobs(epochs, settings) == [75, 50]
+    monkeypatch.setitem(protocol.SETTINGS["Quantum", "productivity"], "epochs", 3)
+    assert artifact.jobs(epochs, settings) == [3, 50]

@@ -1,6 +1,7 @@
 import pytest
 
 from compolab.artifact import folders, records, report
+from compolab.cli import main
 
 CELLS = "Tran", "Table 5", "a | b <i>", "0.816", "0.80123", "0.75", "0.85", "", "5", "partly"
 CLAIM = dict(zip(records.COLUMNS, (*CELLS, "90_x"), strict=True))
@@ -10,10 +11,24 @@ PUBLISHED = folders.HOME / "figures" / "claims.csv"
 def test_the_table_replaces_only_what_is_between_the_markers():
     readme = report.with_results(f"Before\n{report.START}\nold\n{report.END}\nAfter\n", [CLAIM])
     assert readme.startswith("Before\n") and readme.endswith("\nAfter\n") and "old" not in readme
-    assert "| Tran | 0 | 1 | 0 | 0 |" in readme
+    assert "| Tran | 0 | 1 | 0 | 0 | 0 |" in readme
     assert r"(notebooks/90_x.ipynb) | a \| b \<i> | 0.816 | 0.801 [0.75, 0.85] | partly |" in readme
     assert report.with_results(readme, [CLAIM]) == readme
     assert report.with_results(readme, [CLAIM | {"measured": "0.7"}]) != readme
+
+
+def test_only_headline_claims_are_listed_once_there_are_any():
+    claims = [CLAIM, CLAIM | {"claim": "The big one", "headline": "yes"}]
+    readme = report.with_results(f"{report.START}{report.END}", claims)
+    assert "| Tran | 0 | 2 |" in readme and "The big one" in readme and "<i>" not in readme
+
+
+def test_a_cut_off_notebook_is_named(tmp_path, capsys):
+    for name in ("figures", "notebooks"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "notebooks/90_cut.ipynb").write_text('{"cells": [')
+    assert main(["report", str(tmp_path)]) == 2
+    assert "90_cut.ipynb: not a whole notebook" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

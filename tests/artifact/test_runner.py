@@ -87,12 +87,14 @@ def test_failures_are_named_and_the_rest_still_runs(write_notebook, tmp_path, ca
         write_notebook("91_dies", "import os; os._exit(1)"),
         write_notebook("92_exits", "import sys; sys.exit(0)", "print('never')"),
         write_notebook("93_works", "print('fine')"),
+        write_notebook("94_magic", "%matplotlibb inline", "assert False"),
     ]
     assert run(*paths, "--out", tmp_path / "out", "--parallel", 2) == 1
     errors = capsys.readouterr().err
     assert "90_raises.ipynb: code cell 2 raised ZeroDivisionError" in errors
     assert "91_dies.ipynb: the kernel died" in errors
     assert "92_exits.ipynb" in errors
+    assert "94_magic.ipynb: code cell 2 failed: UsageError" in errors
     assert [path.stem for path in (tmp_path / "out/notebooks").iterdir()] == ["93_works"]
     assert (tmp_path / "out/logs/90_raises.ipynb").exists()
 
@@ -109,6 +111,7 @@ def test_an_edit_made_during_the_run_is_not_overwritten(write_notebook, capsys):
     ("arguments", "message"),
     [
         (["-p", "LEVL", "1"], "90_scores.ipynb has no parameter LEVL. Did you mean LEVEL?"),
+        (["-p", "LEVEL", "0,5"], "parameter LEVEL: cannot use '0,5'. Give a number."),
         (["-p", "QUICK", "True"], "--quick"),
         (["-p", "LEVEL", "1", "--out", folders.HOME], "--out"),
         (["--quick", "--out", folders.HOME], "full-scale"),
@@ -142,8 +145,7 @@ def test_notebooks_are_chosen_by_number_or_name(write_notebook, monkeypatch):
 def test_a_stopped_run_leaves_no_kernel_behind(write_notebook, tmp_path, ending):
     cell = "import os, time\nopen('pid', 'w').write(str(os.getpid()))\ntime.sleep(100)"
     path = write_notebook("90_slow", cell)
-    command = [sys.executable, "-m", "compolab", "run", path, "--out", tmp_path / "out"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with started(path, "--out", tmp_path / "out") as process:
         pid = path.with_name("pid")
         until(lambda: pid.exists() and pid.read_text())
         kernel = psutil.Process(int(pid.read_text()))
@@ -155,11 +157,62 @@ def test_a_stopped_run_leaves_no_kernel_behind(write_notebook, tmp_path, ending)
     assert records.read_runs(tmp_path / "out/figures")["90_slow"]["finished"] is False
 
 
+def test_a_run_with_several_workers_stops_at_ctrl_c_and_resumes(
+    write_notebook, tmp_path, monkeypatch
+):
+    cell = """\
+import os, time
+from compolab import artifact
+def job(seed):
+    open(f"began {seed} {os.getpid()}", "w").close()
+    while seed >= 2 and not os.path.exists("go"):
+        time.sleep(0.02)
+    return seed
+assert artifact.jobs(job, [dict(seed=seed) for seed in range(6)]) == list(range(6))"""
+    monkeypatch.setenv("COMPOLAB_JOBS", "2")
+    path, out = write_notebook("90_workers", cell), tmp_path / "out"
+    with started(path, "--out", out) as process:
+        until(lambda: len(list(path.parent.glob("began [23] *"))) == 2)
+        pids = {int(mark.name.split()[2]) for mark in path.parent.glob("began [23] *")}
+        workers = list(map(psutil.Process, pids))
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130 and len(workers) == 2
+    until(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers))
+    path.with_name("go").touch()
+    assert run(path, "--out", out) == 0
+    assert len(list(path.parent.glob("began [01] *"))) == 2
+
+
+def started(*arguments):
+    """A run in its own process. A test that runs in the background inherits SIGINT as ignored."""
+    code = "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    code += "runpy.run_module('compolab', run_name='__main__')"
+    command = [sys.executable, "-c", code, "run", *map(str, arguments)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+
+
 def until(condition):
     deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_two_notebooks_of_one_name_are_refused(write_notebook, tmp_path, capsys):
+    path = write_notebook("90_scores")
+    (tmp_path / path.name).write_bytes(path.read_bytes())
+    assert run(path, tmp_path / path.name) == 2
+    assert "Two notebooks are named 90_scores.ipynb" in capsys.readouterr().err
+
+
+def test_help_gives_the_number_of_notebooks_that_run_at_once(write_notebook, monkeypatch, capsys):
+    monkeypatch.setenv("COMPOLAB_JOBS", "8")
+    at_once = []
+    monkeypatch.setattr(runner, "_execute", lambda tasks, out, n, *_, **__: at_once.append(n))
+    run(*(write_notebook(f"9{n}_x") for n in range(4)))
+    with pytest.raises(SystemExit):
+        run("--help")
+    assert f"(default: {at_once[0]}, or" in " ".join(capsys.readouterr().out.split())
 
 
 def test_help_loads_no_heavy_library():

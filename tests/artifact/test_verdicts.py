@@ -25,7 +25,7 @@ def test_intervals_agree_with_scipys_t_tests(seed, m, n):
 def test_one_run_has_no_interval_and_cannot_be_wholly_above_a_bound():
     mean, low, high = single = artifact.interval([0.9])
     assert mean == 0.9 and math.isnan(low) and math.isnan(high)
-    assert artifact.verdict_above(single, 0.5) == "partly"
+    assert artifact.verdict_above(single, 0.5) == "inconclusive"
     assert math.isnan(artifact.difference([1], [1, 2])[1])
     assert artifact.difference([1, 1], [0, 0]) == (1, 1, 1)
     with pytest.raises(InputError):
@@ -35,14 +35,36 @@ def test_one_run_has_no_interval_and_cannot_be_wholly_above_a_bound():
 @pytest.mark.parametrize(
     ("interval", "near", "above", "below"),
     [
-        ((0.82, 0.81, 0.83), "replicated", "replicated", "not replicated"),
-        ((0.85, 0.79, 0.91), "partly", "partly", "not replicated"),
-        ((0.75, 0.69, 0.81), "partly", "not replicated", "partly"),
+        ((0.81, 0.805, 0.82), "replicated", "replicated", "not replicated"),
+        ((0.82, 0.81, 0.83), "inconclusive", "replicated", "not replicated"),
+        ((0.802, 0.75, 0.85), "inconclusive", "inconclusive", "inconclusive"),
+        ((0.798, 0.75, 0.85), "inconclusive", "inconclusive", "inconclusive"),
         ((0.70, 0.65, 0.75), "not replicated", "not replicated", "replicated"),
-        ((math.nan,) * 3, "not replicated", "not replicated", "not replicated"),
+        ((math.nan,) * 3, "not comparable", "not comparable", "not comparable"),
     ],
 )
 def test_the_three_rules(interval, near, above, below):
     assert artifact.verdict_near(interval, 0.80, 0.02) == near
     assert artifact.verdict_above(interval, 0.80) == above
     assert artifact.verdict_below(interval, 0.80) == below
+
+
+@pytest.mark.parametrize(
+    ("shown", "verdict"),
+    [(27, "replicated"), (16, "inconclusive"), (3, "partly"), (0, "not replicated")],
+)
+def test_what_a_paper_saw_in_one_model_is_judged_by_the_share_of_runs(shown, verdict):
+    page = artifact.Page("90_x")
+    artifact.Judge(page, "Duneau", 6).share("Figure 1", "It holds", np.arange(30) < shown)
+    (row,) = page.claims().itertuples()
+    assert (row.verdict, row.note) == (verdict, f"{shown} of 30 runs.")
+    assert float(row.measured) == pytest.approx(shown / 30, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("mean", "verdict"), [(0.993, "replicated"), (0.966, "inconclusive"), (0.9, "not replicated")]
+)
+def test_doing_better_than_reported_replicates(mean, verdict):
+    page, found = artifact.Page("90_x"), (mean, mean - 0.003, mean + 0.003)
+    artifact.Judge(page, "Tran", 3).at_least("4.1", "Accuracy", found, 0.9762, 0.01, headline=True)
+    assert page.claims()[["verdict", "headline"]].to_numpy().tolist() == [[verdict, "yes"]]

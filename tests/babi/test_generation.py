@@ -1,10 +1,15 @@
 from collections import Counter
+from itertools import product
+from math import comb
+from random import Random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compolab import InputError, babi
+from compolab.babi import generation
 
 
 @settings(max_examples=30)
@@ -59,3 +64,24 @@ def test_a_users_own_nouns_are_spelt_as_the_reader_spells_them():
 def test_impossible_requests_are_refused(depth, count, options, message):
     with pytest.raises(InputError, match=message):
         babi.generate([depth], count, **options)
+
+
+def test_a_large_cast_and_numpys_numbers_work():
+    cast = {kind: [f"{kind}{n}" for n in range(1100)] for kind in ("people", "places", "objects")}
+    examples = babi.generate(np.array([1200]), np.int64(4), seed=np.int64(1), nouns=1500, **cast)
+    assert [e.answer for e in examples] == [True, False] * 2
+    assert all(1300 < len(e.nouns) <= 1500 for e in examples)
+
+
+@pytest.mark.parametrize("hard", [False, True])
+def test_every_cast_of_a_size_is_equally_likely(hard):
+    shapes = [
+        (a, b, c)
+        for a, b, c in product(range(1, 5), range(1 + hard, 4), range(3))
+        if a + b + c == 6 and b + c <= 4
+    ]
+    weights = [comb(5, a) * comb(3, b) * comb(2, c) for a, b, c in shapes]
+    ours, theirs = Random(0), Random(0)
+    for _ in range(200):
+        drawn = generation._shape(ours, 6, 4, (5, 3, 2), hard)
+        assert drawn == theirs.choices(shapes, weights)[0]

@@ -1,8 +1,52 @@
-from compolab import aspects
+import pytest
+
+from compolab import InputError, aspects, discocirc
 from compolab.papers.duneau import protocol
 
+SMALL = {"scale": 0.3, "epochs": 2}
 
-def test_a_protocol_run_rebuilds_to_the_model_that_it_scored():
-    result = protocol.run("Curriculum", "substitutivity", 3, scale=0.3, epochs=4)
-    row = protocol.scores([result]).iloc[0]
-    assert protocol.rebuild(result).accuracy(aspects.substitutivity(scale=0.3).test) == row["test"]
+
+def test_a_run_rebuilds_to_the_model_that_it_scored():
+    result = protocol.run("Curriculum", "substitutivity", 3, **SMALL)
+    row, test = (
+        protocol.scores([result]).iloc[0],
+        protocol.data("substitutivity", 3, scale=0.3).test,
+    )
+    assert protocol.rebuild(result).accuracy(test) == row["test"]
+
+
+def test_the_protocol_follows_the_authors_code_and_the_class_keeps_its_defaults():
+    model, plain = protocol.model("Quantum"), discocirc.Quantum()
+    assert (model.loss, plain.loss) == ("softmax", "log")
+    for semantics, noun in [(model, "Ann"), (protocol.model("Linear"), "Ann"), (plain, "zoo")]:
+        (box,) = [b for b in semantics.assertion("Ann", "zoo", True).boxes if b.word == "in"]
+        assert [wire.noun for wire in box.wires] == [noun]
+
+
+@pytest.mark.parametrize("aspect", aspects.ASPECTS)
+def test_each_seed_draws_its_own_stories_and_they_have_moved_back(aspect):
+    first, second = (protocol.data(aspect, seed, scale=0.3).train for seed in (0, 1))
+    assert len(set(first) & set(second)) < len(first) / 10
+    assert "moved back to" in {s.verb for example in first for s in example.sentences}
+
+
+def test_the_best_start_of_each_seed_is_selected_by_validation():
+    jobs = protocol.jobs(["Quantum"], "systematicity", range(2), starts=3, **SMALL)
+    scores = protocol.scores([protocol.run(**job) for job in jobs])
+    assert scores["valid"].nunique() > 4
+    chosen = scores[scores["selected"]].set_index("seed")["valid"]
+    assert chosen.equals(scores.groupby("seed")["valid"].max())
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda: protocol.model("Linear", "productivty"),
+        lambda: protocol.model("Markov", "length"),
+        lambda: protocol.run("Quantum", "systematicity", 0, fold=1),
+        lambda: protocol.run("Quantum", "productivity", 0, fold=1, corruption=0.2),
+    ],
+)
+def test_a_test_that_does_not_exist_is_refused(mistake):
+    with pytest.raises(InputError):
+        mistake()

@@ -3,11 +3,17 @@
 from compolab import released
 from compolab.artifact import data
 from compolab.artifact.data import reported
-from compolab.artifact.judge import Judge
+from compolab.artifact.judge import Judge, share
 from compolab.artifact.page import Page
 from compolab.artifact.parallel import jobs
 from compolab.artifact.style import COLOURS, colour
-from compolab.artifact.verdicts import verdict_above, verdict_below, verdict_near
+from compolab.artifact.verdicts import (
+    verdict_above,
+    verdict_below,
+    verdict_near,
+    verdict_share,
+    weakest,
+)
 from compolab.intervals import difference, interval
 
 __all__ = [
@@ -20,8 +26,11 @@ __all__ = [
     "interval",
     "jobs",
     "reported",
+    "share",
     "verdict_above",
     "verdict_below",
     "verdict_near",
+    "verdict_share",
+    "weakest",
 ]
 __getattr__ = released.names_of(__name__)

@@ -55,16 +55,20 @@ def _unusable(run: dict[str, Any], published: dict[str, Any]) -> str:
 
 
 def _change(old: Claim, new: Claim) -> str:
-    """How a claim has moved, or "". Without a number or a tolerance, the verdict must hold too."""
-    verdict = f"was {old['verdict']}, is {new['verdict']}" * (old["verdict"] != new["verdict"])
-    if old["claim"].endswith(records.TIMING):
-        return verdict
+    """How a claim has moved, or ""."""
+    flipped = old["verdict"] != new["verdict"]
+    verdict = f"the verdict flipped from {old['verdict']} to {new['verdict']}" if flipped else ""
+    value = "" if old["claim"].endswith(records.TIMING) else _moved_value(old, new)
+    return "; ".join(filter(None, [verdict, value]))
+
+
+def _moved_value(old: Claim, new: Claim) -> str:
     values = f"was {old['measured'] or 'empty'}, is {new['measured'] or 'empty'}"
     before, after = records.number(old["measured"]), records.number(new["measured"])
     if before is None or after is None:
-        return values if old["measured"] != new["measured"] else verdict
+        return values if old["measured"] != new["measured"] else ""
     if before == after:
-        return verdict
+        return ""
     rounding = 1e-5 * abs(before) + 1e-9  # claims.csv keeps six digits
     tolerance, low, high = (records.number(old[name]) for name in ("tolerance", "low", "high"))
     if tolerance is not None:
@@ -72,8 +76,8 @@ def _change(old: Claim, new: Claim) -> str:
         return "" if near else f"{values}, tolerance {old['tolerance']}"
     if low is not None and high is not None:
         near = low - rounding <= after <= high + rounding
-        return verdict if near else f"{values}, outside [{old['low']}, {old['high']}]"
-    return verdict if abs(after - before) <= rounding else values
+        return "" if near else f"{values}, outside [{old['low']}, {old['high']}]"
+    return "" if abs(after - before) <= rounding else values
 
 
 def _figures(folder: Path) -> Path:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from compolab import source
+from compolab.artifact import fingerprint
 from compolab.errors import InputError
 
 
@@ -29,17 +30,24 @@ def on_cluster(address: str, run: Callable[..., Any], calls: Sequence[tuple]) ->
     with connect(address) as client:
         from distributed import as_completed
 
-        code = source.digest("compolab", source.AT_IMPORT)
+        code = _installed()
         futures = [client.submit(_if_same_code, code, run, *call, pure=False) for call in calls]
         for future in as_completed(futures, loop=client.loop):
             yield future.result()
             future.release()
 
 
-def _if_same_code(code: str, run: Callable[..., Any], *call: Any) -> Any:
-    if source.digest("compolab", source.AT_IMPORT) != code:
-        raise InputError(
-            "A Dask worker runs another version of compolab, whose results would be cached as "
-            "this one's. Install the same version on every machine and restart the workers."
-        )
+def _installed() -> dict[str, str]:
+    return fingerprint.versions() | {"compolab": source.digest("compolab", source.AT_IMPORT)[:12]}
+
+
+def _if_same_code(code: dict[str, str], run: Callable[..., Any], *call: Any) -> Any:
+    here = _installed()
+    for name, version in code.items():
+        if here.get(name) != version:
+            raise InputError(
+                f"A Dask worker runs another version of {name} ({here.get(name)}, not {version}), "
+                "whose results would be cached as this one's. Install the same version on every "
+                "machine and restart the workers."
+            )
     return run(*call)

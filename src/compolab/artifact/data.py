@@ -8,6 +8,7 @@ import hashlib
 import io
 import lzma
 import os
+import re
 import tarfile
 import tempfile
 import zlib
@@ -42,7 +43,8 @@ MNIST_SHA256 = {
     "t10k-labels-idx1": "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
 }
 _PASCAL_FOLDER = "semanticPascalPart"
-_PASCAL_PARTS = ("Annotations_trainval/", "Annotations_test/", "trainval.txt", "test.txt")
+# The real folders also hold .km and .txt files, which nothing reads.
+_PASCAL_FILES = re.compile(r"Annotations_(trainval|test)/[^/]+\.xml|(trainval|test)\.txt")
 
 # The names that `shipped` has handed out. The job cache reads them, to notice a changed file.
 opened: set[str] = set()
@@ -169,7 +171,7 @@ def _annotations(archive: Path) -> dict[str, bytes]:
         with tarfile.open(archive) as packed:
             for member in packed:
                 inner = member.name.partition(f"{_PASCAL_FOLDER}/")[2]
-                wanted = member.isfile() and inner.startswith(_PASCAL_PARTS)
+                wanted = member.isfile() and _PASCAL_FILES.fullmatch(inner)
                 if wanted and (content := packed.extractfile(member)):
                     files[f"{_PASCAL_FOLDER}/{inner}"] = content.read()
     except (tarfile.TarError, gzip.BadGzipFile, EOFError, lzma.LZMAError, zlib.error):

@@ -16,10 +16,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compolab import source
+from compolab import released, source
+from compolab.artifact import constants
 from compolab.errors import InputError
 
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range, types.EllipsisType})
+_LIBRARIES = (
+    *("lambeq", "lark", "llvmlite", "ltntorch", "networkx", "numba", "numpy", "opt-einsum"),
+    *("pandas", "scikit-learn", "scipy", "torch"),
+)
 _INSTALLED = tuple(
     {sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()}
 )
@@ -33,9 +38,10 @@ _BOOKKEEPING = frozenset(
 
 
 @functools.cache
-def _versions() -> tuple[str, ...]:
-    libraries = ("numba", "numpy", "scikit-learn", "scipy", "torch")
-    return (str(sys.version_info[:2]), *map(importlib.metadata.version, libraries))
+def versions() -> dict[str, str]:
+    """The versions of Python and of each library that can change a job's result."""
+    found = {"Python": "{}.{}".format(*sys.version_info)}
+    return found | {name: importlib.metadata.version(name) for name in _LIBRARIES}
 
 
 class Fingerprints:
@@ -47,10 +53,12 @@ class Fingerprints:
         self._outermost_cycle = sys.maxsize
         self._files = source.read()
         self._sources: dict[str, list[str]] = {}
+        self.constants: constants.Constants = {}
+        """The tables of compolab that the jobs can reach, as they are now in this process."""
 
     def key(self, function: Any, settings: Mapping[str, Any]) -> str:
         """The key of the call function(**settings)."""
-        return self._digest((_versions(), function, sorted(settings.items())))
+        return self._digest((versions(), function, sorted(settings.items())))
 
     def _digest(self, value: Any) -> str:
         if type(value) in _PLAIN:
@@ -137,7 +145,9 @@ class Fingerprints:
         if top == "compolab":
             if name not in self._sources:
                 both = {source.digest(name, files) for files in (source.AT_IMPORT, self._files)}
-                self._sources[name] = sorted(both)
+                tables = constants.reached(name)
+                self.constants |= tables
+                self._sources[name] = [*sorted(both), repr(constants.describe(tables))]
             return self._sources[name]
         loaded = sys.modules.get(top)
         file = getattr(loaded, "__file__", None) or ""
@@ -187,12 +197,15 @@ class Fingerprints:
         )
 
     def _narrowed(self, value: Any, names: list[str]) -> Any:
-        """Of the two packages that only gather others, just the members that the code names."""
+        """Of the packages that only gather others, just the members that the code names."""
         if not isinstance(value, types.ModuleType):
             return value
-        if value.__name__ not in ("compolab", "compolab.artifact"):
-            return value
-        return [self._narrowed(vars(value)[name], names) for name in names if name in vars(value)]
+        package = value.__name__
+        moved = [getattr(value, name) for name in names if released.target(f"{package}.{name}")]
+        if package not in ("compolab", "compolab.artifact", "compolab.papers"):
+            return [value, *moved] if moved else value
+        members = [vars(value)[name] for name in names if name in vars(value)]
+        return [self._narrowed(member, names) for member in members]
 
 
 def file_digest(path: Path) -> str:

@@ -1,7 +1,5 @@
 """Execute one notebook with papermill, in a kernel of this very Python."""
 
-import ast
-import difflib
 import logging
 import os
 import re
@@ -18,8 +16,8 @@ from jupyter_client.kernelspec import KernelSpec
 from nbformat import NotebookNode
 from papermill.engines import NBClientEngine
 from papermill.iorw import load_notebook_node
-from papermill.parameterize import parameterize_notebook
 
+from compolab.artifact.parameters import assignments
 from compolab.errors import InputError
 from compolab.storage import atomic
 
@@ -28,28 +26,26 @@ INJECTED = "injected-parameters"
 logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
+def read(path: Path) -> NotebookNode:
+    """A notebook as papermill wants it."""
+    try:
+        return load_notebook_node(os.fspath(path))
+    except (ValueError, AttributeError, KeyError, TypeError, nbformat.ValidationError) as error:
+        raise InputError(f"{path}: not a whole notebook. Restore the file.") from error
+
+
 def prepare(path: Path, parameters: Mapping[str, Any]) -> NotebookNode:
-    """The notebook with these parameters set. papermill would only warn of a mistyped one."""
-    try:
-        notebook = load_notebook_node(os.fspath(path))
-    except (ValueError, AttributeError, KeyError, nbformat.ValidationError) as error:
-        raise InputError(f"{path.name}: not a whole notebook. Restore the file.") from error
-    cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.tags]
-    try:
-        nodes = [node for cell in cells for node in ast.walk(ast.parse(cell.source))]
-    except SyntaxError as error:
-        raise InputError(f"{path.name}: its parameters cell is not Python: {error}.") from error
-    known = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
-    for name in parameters:
-        if name not in known:
-            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)
-            fix = (
-                f"Did you mean {nearest[0]}?"
-                if nearest
-                else 'Set it in a cell tagged "parameters".'
-            )
-            raise InputError(f"{path.name} has no parameter {name}. {fix}")
-    return parameterize_notebook(notebook, parameters, kernel_name="python3", language="python")
+    """The notebook with these parameters set.
+
+    papermill would only warn of a mistyped name, and would write a tuple as text.
+    """
+    notebook = read(path)
+    notebook.cells = [cell for cell in notebook.cells if not _injected(cell)]
+    tagged = [n for n, cell in enumerate(notebook.cells) if "parameters" in cell.metadata.tags]
+    source = assignments(path.name, (notebook.cells[n].source for n in tagged), parameters)
+    cell = nbformat.v4.new_code_cell(source, id=INJECTED, metadata={"tags": [INJECTED]})
+    notebook.cells.insert(max(tagged, default=-1) + 1, cell)
+    return notebook
 
 
 class Execution:
@@ -89,10 +85,8 @@ class Execution:
             return f"the kernel died ({error}); it may have run out of memory"
         own = [c for c in self.notebook.cells if c.cell_type == "code" and not _injected(c)]
         for number, cell in enumerate(own, 1):
-            for output in cell.outputs:
-                if output.output_type == "error":
-                    reason = re.sub(r"\x1b\[[\d;]*m", "", output.evalue).strip()
-                    return f"code cell {number} raised {output.ename}: {reason}"
+            if problem := _problem(cell):
+                return f"code cell {number} {problem}"
         return ""
 
     def stop(self) -> None:
@@ -102,6 +96,22 @@ class Execution:
             if kernel.has_kernel and (group := getattr(kernel.provisioner, "pgid", None)):
                 with suppress(OSError):
                     os.killpg(group, signal.SIGKILL)
+
+
+def _problem(cell: NotebookNode) -> str:
+    for output in cell.outputs:
+        if output.output_type == "error":
+            return f"raised {output.ename}: {_plain(output.evalue)}"
+    # Some failures, such as an unknown magic, leave no error among the outputs.
+    if cell.metadata.papermill.get("exception"):
+        said = "".join(o.text for o in cell.outputs if o.get("name") == "stderr")
+        return f"failed: {_plain(said)[-300:]}"
+    skipped = not cell.source.strip() or "skip-execution" in cell.metadata.tags
+    return "" if skipped or cell.execution_count else "was never run"
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", text).strip()
 
 
 def save(notebook: NotebookNode, path: Path, *, show_parameters: bool) -> None:

@@ -105,11 +105,14 @@ class Page:
         tolerance: float | None = None,
         seeds: int | None = None,
         timing: bool = False,
+        headline: bool = False,
+        note: str = "",
     ) -> None:
         """Record one thing that a paper asserts, with what this run found.
 
         `compolab check` lets a rerun's `measured` differ by `tolerance`. `timing` marks a number
-        that depends on the machine. A quick run's verdicts are all "not comparable".
+        that depends on the machine, and `headline` a claim of the abstract or the conclusion.
+        `note` is what a reader should see beside it. A quick run's verdicts are "not comparable".
         """
         if verdict not in VERDICTS:
             raise InputError(f"{self.name}: {verdict!r} is no verdict. Use one of {VERDICTS}.")
@@ -118,7 +121,8 @@ class Page:
         text = claim + records.TIMING * timing
         numbers = reported, measured, low, high, tolerance, seeds
         cells = paper, item, text, *numbers, NOT_COMPARABLE if self.quick else verdict, self.name
-        row = dict(zip(records.COLUMNS, map(_cell, cells), strict=True))
+        added = "yes" if headline else "", note
+        row = dict(zip(records.COLUMNS + records.ADDED, map(_cell, cells + added), strict=True))
         self._claims[records.identity(row)] = row
 
     def claims(self) -> pd.DataFrame:
@@ -127,7 +131,7 @@ class Page:
         records.write_claims(self._figures, self.name, rows, keep=bool(self._stand_in))
         self._note()
         pd.set_option("display.max_colwidth", None)
-        return pd.DataFrame(rows, columns=list(records.COLUMNS[:-1]))
+        return pd.DataFrame(rows, columns=[*records.COLUMNS[:-1], *records.ADDED])
 
     def ship(self, name: str) -> Path:
         """Where to save a small model: data/models/ in a checkout's full run, else models/."""

@@ -16,7 +16,7 @@ import joblib
 from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
-from compolab.artifact import data, folders, results
+from compolab.artifact import constants, data, folders, results
 from compolab.artifact.fingerprint import Fingerprints
 from compolab.artifact.progress import progress
 from compolab.errors import InputError
@@ -48,7 +48,7 @@ def jobs(
     waiting = {key: each for key, each in zip(keys, batch, strict=True) if key not in done}
     if waiting:
         with progress(label, len(waiting)) as advance:
-            for key, packed in _compute(function, waiting):
+            for key, packed in _compute(function, waiting, fingerprints.constants):
                 _keep(key, packed)
                 done[key] = packed
                 advance()
@@ -66,7 +66,9 @@ def _keep(key: str, packed: results.Packed) -> None:
         )
 
 
-def _compute(function: Callable[..., Any], waiting: dict[str, Settings]) -> Iterator[Finished]:
+def _compute(
+    function: Callable[..., Any], waiting: dict[str, Settings], tables: constants.Constants
+) -> Iterator[Finished]:
     scheduler = os.environ.get("COMPOLAB_SCHEDULER")
     workers = folders.count("COMPOLAB_JOBS", joblib.cpu_count())
     if not scheduler and min(workers, len(waiting)) == 1:
@@ -80,7 +82,7 @@ def _compute(function: Callable[..., Any], waiting: dict[str, Settings]) -> Iter
         return shared[id(value)]
 
     calls = [
-        (key, sent(function), {name: sent(value) for name, value in each.items()})
+        (key, sent(function), sent(tables), {name: sent(value) for name, value in each.items()})
         for key, each in waiting.items()
     ]
     if scheduler:
@@ -114,9 +116,10 @@ def _copied(settings: Settings) -> Settings:
     return {name: copy(value) for name, value in settings.items()}
 
 
-def _receive(key: str, function: bytes, settings: dict[str, bytes]) -> Finished:
+def _receive(key: str, function: bytes, tables: bytes, settings: dict[str, bytes]) -> Finished:
     values = {name: pickle.loads(value) for name, value in settings.items()}
-    return _run(key, pickle.loads(function), values)
+    with constants.applied(pickle.loads(tables)):
+        return _run(key, pickle.loads(function), values)
 
 
 def _run(key: str, function: Callable[..., Any], settings: Settings) -> Finished:

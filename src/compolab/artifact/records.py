@@ -16,14 +16,16 @@ COLUMNS = (
     *("paper", "item", "claim", "reported", "measured", "low", "high"),
     *("tolerance", "seeds", "verdict", "notebook"),
 )
+# Format 2 adds these: "yes" for a claim of a paper's abstract or conclusion, and plain words.
+ADDED = ("headline", "note")
 # Ends the text of a claim about speed, whose number no other machine is expected to match.
 TIMING = " (machine-dependent)"
-RUNS_VERSION = 1
+RUNS_VERSION = 2  # of runs.json, and of the claims.csv beside it
 Claim = dict[str, str]
 
 
 def read_claims(path: Path) -> list[Claim]:
-    """The rows of a claims.csv, as text."""
+    """The rows of a claims.csv, as text. Those of format 1 lack the ADDED columns."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             reader = csv.reader(file)
@@ -43,7 +45,8 @@ def read_claims(path: Path) -> list[Claim]:
                 f"{path}, line {line}: {len(cells)} cells under {len(header)} columns. "
                 "Restore the file, or delete it."
             )
-    return [{name: cells[header.index(name)] for name in COLUMNS} for _, cells in lines[1:]]
+    names = [name for name in (*COLUMNS, *ADDED) if name in header]
+    return [{name: cells[header.index(name)] for name in names} for _, cells in lines[1:]]
 
 
 def write_claims(figures: Path, notebook: str, claims: list[Claim], *, keep: bool = False) -> None:
@@ -54,7 +57,7 @@ def write_claims(figures: Path, notebook: str, claims: list[Claim], *, keep: boo
         old = read_claims(path) if path.exists() else []
         rows = {identity(row): row for row in old if keep or row["notebook"] != notebook} | new
         with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+            writer = csv.DictWriter(file, (*COLUMNS, *ADDED), lineterminator="\n")
             writer.writeheader()
             writer.writerows(sorted(rows.values(), key=lambda row: row["notebook"]))
 
@@ -82,6 +85,8 @@ def read_runs(figures: Path) -> dict[str, dict[str, Any]]:
         version, runs = int(record["version"]), dict(record["notebooks"])
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: damaged. Restore the file, or delete it.") from error
+    if not all(isinstance(run, dict) for run in runs.values()):
+        raise InputError(f"{path}: damaged. Restore the file, or delete it.")
     if version > RUNS_VERSION:
         raise InputError(f"{path}: format version {version} is newer than this. Upgrade compolab.")
     return runs

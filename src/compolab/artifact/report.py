@@ -1,15 +1,14 @@
 """The claims as a static HTML report, and as the README's table of results."""
 
-import html
 import re
 from collections import Counter
 from pathlib import Path
 
 import jinja2
-import nbformat
 from tqdm import tqdm
 
 from compolab.artifact import folders, records
+from compolab.artifact.notebook import read
 from compolab.artifact.records import Claim
 from compolab.artifact.verdicts import VERDICTS
 from compolab.storage import atomic
@@ -35,7 +34,14 @@ def write(folder: Path) -> Path:
     }
     machines = [run["machine"] for run in runs.values() if "machine" in run]
     index = templates.get_template("index.html").render(
-        claims=[{**c, "files": _evidence(c, files.get(c["notebook"], []))} for c in claims],
+        claims=[
+            {
+                **c,
+                "minor": not c.get("headline"),
+                "files": _evidence(c, files.get(c["notebook"], [])),
+            }
+            for c in claims
+        ],
         counts=_counts(claims),
         verdicts=VERDICTS,
         runs=runs,
@@ -51,7 +57,7 @@ def write(folder: Path) -> Path:
 
 
 def with_results(readme: str, claims: list[Claim]) -> str:
-    """The README with the table of these claims between its two markers."""
+    """The README with the counts of verdicts and the headline claims between its two markers."""
     before, start, rest = readme.partition(START)
     _, end, after = rest.partition(END)
     if not (start and end):
@@ -59,15 +65,12 @@ def with_results(readme: str, claims: list[Claim]) -> str:
     counts = _counts(claims)
     lines = [_row("Paper", *map(str.capitalize, VERDICTS)), "|---" + "|--:" * len(VERDICTS) + "|"]
     lines += [_row(paper, *(str(count[v]) for v in VERDICTS)) for paper, count in counts.items()]
-    for paper, count in counts.items():
-        lines += ["", f"<details><summary>{html.escape(paper)}: {count.total()} claims</summary>"]
-        lines += ["", _row("Item", "Claim", "Reported", "Measured", "Verdict"), "|---" * 5 + "|"]
-        for claim in claims:
-            if claim["paper"] == paper:
-                link = f"[{claim['item']}](notebooks/{claim['notebook']}.ipynb)"
-                cells = claim["claim"], _short(claim["reported"]), _measured(claim)
-                lines.append(_row(link, *cells, claim["verdict"]))
-        lines += ["", "</details>"]
+    headlines = [claim for claim in claims if claim.get("headline")] or claims
+    lines += ["", _row("Paper", "Claim", "Reported", "Measured", "Verdict"), "|---" * 5 + "|"]
+    for claim in headlines:
+        link = f"[{claim['paper']}, {claim['item']}](notebooks/{claim['notebook']}.ipynb)"
+        cells = claim["claim"], _short(claim["reported"]), _measured(claim)
+        lines.append(_row(link, *cells, claim["verdict"]))
     return "\n".join([before + START, *lines, END + after])
 
 
@@ -96,8 +99,8 @@ def _measured(claim: Claim) -> str:
 
 def _evidence(claim: Claim, files: list[str]) -> list[str]:
     """The notebook's files that are named for the claim's figure or table, or else all of them."""
-    item = re.match(r"(figure|table)s? (\d+)", claim["item"].lower())
-    named = [f for f in files if item and re.search(rf"{item[1]}s?_0*{item[2]}(?!\d)", f)]
+    item = re.search(r"(figure|table)s? (\d+)", claim["item"].lower())
+    named = [f for f in files if item and re.search(rf"{item[1]}s?(_\d+)*_0*{item[2]}(?!\d)", f)]
     return [file for file in named or files if not file.endswith(".pdf")]
 
 
@@ -109,7 +112,7 @@ def _render_notebooks(folder: Path, template: jinja2.Template) -> dict[str, str]
     exporter, titles = HTMLExporter(template_name="basic", exclude_anchor_links=True), {}
     exporter.exclude_input_prompt = exporter.exclude_output_prompt = True
     for path in sorted((folder / "notebooks").glob("*.ipynb")):
-        notebook = nbformat.read(path, as_version=4)
+        notebook = read(path)
         prose = [cell for cell in notebook.cells if cell.cell_type == "markdown"]
         heading = re.match(r"#+ (.*)", prose[0].source) if prose else None
         titles[path.stem] = heading[1] if heading else path.stem

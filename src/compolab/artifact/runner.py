@@ -68,6 +68,11 @@ def run(
     parameters = dict(parameters or {})
     if "QUICK" in parameters:
         raise InputError("Set QUICK with --quick, which keeps its results apart.")
+    names = [path.name for path in paths]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f"Two notebooks are named {twice[0]}, and would share results. Rename one."
+        )
     prepared = [notebook.prepare(path, {"QUICK": quick, **parameters}) for path in paths]
     if parameters and out == folders.HOME:
         raise InputError("Other parameters must not replace the published results. Add --out DIR.")

@@ -1,19 +1,21 @@
 """The paper's settings and one training run under its protocol, which many notebooks share."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import product
 from typing import Any
 
 import pandas as pd
 
-from compolab import aspects
+from compolab import aspects, babi
 from compolab.discocirc.channel import Channel
 from compolab.discocirc.markov import Markov
 from compolab.discocirc.model import Model
 from compolab.discocirc.neural import Neural
 from compolab.discocirc.quantum import Quantum
 from compolab.discocirc.training import Curriculum
-from compolab.errors import InputError
+from compolab.errors import InputError, whole
 
 PAPER_MODELS = ("Quantum", "Curriculum", "Linear", "Non-linear")
 SEMANTICS: dict[str, type[Model]] = {
@@ -25,22 +27,24 @@ SEMANTICS: dict[str, type[Model]] = {
     "Channel": Channel,
 }
 
-_LINEAR = {"activation": None, "learning_rate": 5e-4, "epochs": 50, "dimension": 36}
-_FLAT = {
-    "activation": "mish",
-    "learning_rate": 5e-4,
-    "epochs": 50,
-    "dimension": 12,
-    "batch_size": 4,
-}
+# What the author's public code settles; docs/departures.md cites it. It has no neural model, so
+# those keep their own loss.
+MOVES = (*babi.VERBS["move"], "moved back to")
+_QUANTUM = {"loss": "softmax", "in_wire": "person"}
+_NEURAL = {"in_wire": "person", "learning_rate": 5e-4, "epochs": 50}
+_LINEAR = _NEURAL | {"activation": None, "dimension": 36}
+_FLAT = _NEURAL | {"activation": "mish", "dimension": 12, "batch_size": 4}
+# Appendix D reports the best of five initialisations, by validation.
+STARTS = 5
+SHORTCUT = "person was ever there"  # the strongest of babi.SHORTCUTS
 # Tables 3, 5 and 6, and Appendix D; what is left out is the class's default. The tables' rates
 # are read in units of 1e-4, not the printed 1e-3 (docs/departures.md says why).
 SETTINGS: dict[tuple[str, str], dict[str, Any]] = {
-    ("Quantum", "productivity"): {"epochs": 75},
-    ("Quantum", "substitutivity"): {"epochs": 20},
-    ("Quantum", "systematicity"): {"epochs": 30},
-    ("Quantum", "overgeneralisation"): {"epochs": 30},
-    **{("Curriculum", aspect): {"epochs": 75} for aspect in aspects.ASPECTS},
+    ("Quantum", "productivity"): _QUANTUM | {"epochs": 75},
+    ("Quantum", "substitutivity"): _QUANTUM | {"epochs": 20},
+    ("Quantum", "systematicity"): _QUANTUM | {"epochs": 30},
+    ("Quantum", "overgeneralisation"): _QUANTUM | {"epochs": 30},
+    **{("Curriculum", aspect): _QUANTUM | {"epochs": 75} for aspect in aspects.ASPECTS},
     ("Linear", "productivity"): _LINEAR | {"learning_rate": 4.97e-4, "batch_size": 16},
     ("Linear", "substitutivity"): _LINEAR
     | {"learning_rate": 3.6e-4, "batch_size": 1, "epochs": 100, "dimension": 24},
@@ -52,6 +56,7 @@ SETTINGS: dict[tuple[str, str], dict[str, Any]] = {
     | {"learning_rate": 5e-3, "batch_size": 1, "epochs": 100, "dimension": 2, "hidden": (1,)},
     ("Non-linear", "overgeneralisation"): _FLAT,
 }
+_RUN = ("model", "aspect", "hard", "corruption", "seed")
 CROSS_VALIDATION_EPOCHS = {"Quantum": 40, "Curriculum": 60, "Linear": 100, "Non-linear": 100}
 
 
@@ -63,7 +68,45 @@ def model(name: str, aspect: str = "productivity", **changes: Any) -> Model:
     """
     if name not in SEMANTICS:
         raise InputError(f"{name!r} is not a model here. Choose from {', '.join(SEMANTICS)}.")
+    if aspect not in aspects.ASPECTS:
+        raise InputError(f"{aspect!r} is not a test. Choose from {', '.join(aspects.ASPECTS)}.")
     return SEMANTICS[name](**SETTINGS.get((name, aspect), {}) | changes)
+
+
+def data(
+    aspect: str,
+    seed: int = 0,
+    *,
+    fold: int | None = None,
+    moves: Iterable[str] = MOVES,
+    **options: Any,
+) -> aspects.Split:
+    """The stories that `seed` draws for a test. `options` are those of `aspects.split`.
+
+    >>> "moved back to" in {s.verb for e in data("productivity").train for s in e.sentences}
+    True
+    """
+    if fold is None:
+        return aspects.split(aspect, seed=seed, moves=tuple(moves), **options)
+    if aspect != "productivity" or options.pop("corruption", 0):
+        raise InputError("only productivity, uncorrupted, has folds. Cross-validate on that.")
+    return aspects.productivity(seed=whole(seed, "seed"), fold=fold, moves=tuple(moves), **options)
+
+
+def jobs(
+    names: Iterable[str], aspect: str, seeds: Iterable[int], starts: int = STARTS, **settings: Any
+) -> list[dict[str, Any]]:
+    """The arguments of `run` for each seed, model and start, alike in every notebook that asks.
+
+    >>> jobs(["Linear"], "productivity", [3], starts=2, hard=False)[1]
+    {'name': 'Linear', 'aspect': 'productivity', 'seed': 3, 'start': 1}
+    """
+    if not settings.get("hard"):
+        settings.pop("hard", None)
+    return [
+        {"name": name, "aspect": aspect, "seed": seed, "start": start, **settings}
+        for seed, name, start in product(seeds, names, range(starts))
+    ]
 
 
 def run(
@@ -71,6 +114,8 @@ def run(
     aspect: str,
     seed: int,
     *,
+    start: int = 0,
+    moves: Iterable[str] = MOVES,
     hard: bool = False,
     scale: float = 1.0,
     corruption: float = 0.0,
@@ -82,32 +127,32 @@ def run(
 ) -> dict[str, Any]:
     """Train one model on one test, and return plain data that a cache can hold.
 
+    `seed` draws the stories and the model, and each `start` is another model on the same stories.
     The epoch is selected by Comp AB as in the paper, or by Valid V alone if `comp_ab` is false
     or the test has no harder stories. "stories" has a row for each prediction, "score" is the
     selected epoch's validation score, and `rebuild` turns the result into the model.
     """
-    if fold is None:
-        data = aspects.split(aspect, corruption=corruption, hard=hard, scale=scale)
-    elif aspect == "productivity":
-        data = aspects.productivity(hard=hard, scale=scale, fold=fold)
-    else:
-        raise InputError(f"{aspect} has no folds. Cross-validate on productivity.")
-    valid, harder = data.valid, None
-    if comp_ab and "valid_b" in data.parts:
-        valid, harder = data.parts["valid_a"], data.parts["valid_b"]
+    split = data(
+        aspect, seed, fold=fold, moves=moves, corruption=corruption, hard=hard, scale=scale
+    )
+    valid, harder = split.valid, None
+    if comp_ab and "valid_b" in split.parts:
+        valid, harder = split.parts["valid_a"], split.parts["valid_b"]
     curriculum = None
     if name == "Curriculum":
-        curriculum = Curriculum(data.strata["train"], curriculum_epochs, smooth)
+        curriculum = Curriculum(split.strata["train"], curriculum_epochs, smooth)
 
-    trained, start = model(name, aspect, seed=seed, **changes), time.process_time()
-    trained.fit(data.taught, valid, harder=harder, curriculum=curriculum, progress=False)
-    seconds = time.process_time() - start
-    parts = [part for part in ("train", "test", "unseen") if part in data.parts]
-    labels = {"model": name, "seed": seed, "hard": hard}
+    trained = model(name, aspect, seed=seed + 1000 * start, **changes)
+    began = time.process_time()
+    trained.fit(split.taught, valid, harder=harder, curriculum=curriculum, progress=False)
+    seconds = time.process_time() - began
+    parts = [part for part in ("train", "test", "unseen") if part in split.parts]
+    labels = {"model": name, "seed": seed, "start": start, "hard": hard}
     return {
         **labels,
         "aspect": aspect,
-        "stories": aspects.predictions(trained, data, parts).assign(**labels),
+        "corruption": corruption,
+        "stories": aspects.predictions(trained, split, parts).assign(**labels),
         "score": trained.history["score"].max(),
         "epoch": trained.epoch,
         "history": trained.history,
@@ -126,11 +171,17 @@ def rebuild(result: dict[str, Any]) -> Model:
 
 
 def scores(results: list[dict[str, Any]]) -> pd.DataFrame:
-    """A row for each result: its accuracies, cScore, and the validation score that selected it."""
-    by = ("model", "aspect", "hard", "corruption", "seed")
+    """A row for each result: its accuracies, cScore, and the validation score that selects.
+
+    "selected" marks the best start of each seed, which is the run that the paper would show.
+    """
+    chosen = {id(result) for result in selected(results)}
     rows = [
-        aspects.summarise(result["stories"], by).assign(
-            valid=result["score"], epoch=result["epoch"]
+        aspects.summarise(result["stories"], _RUN).assign(
+            start=result.get("start", 0),
+            valid=result["score"],
+            epoch=result["epoch"],
+            selected=id(result) in chosen,
         )
         for result in results
     ]
@@ -138,5 +189,29 @@ def scores(results: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 def best(results: list[dict[str, Any]]) -> dict[str, Any]:
-    """The result that the paper would show: the one with the best validation score."""
+    """The result with the best validation score."""
     return max(results, key=lambda result: result["score"])
+
+
+def selected(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Of the results that differ only in their start, the best by validation."""
+    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+    for result in results:
+        groups.setdefault(tuple(map(result.get, _RUN)), []).append(result)
+    return [best(group) for group in groups.values()]
+
+
+def shortcut(
+    aspect: str, seeds: Iterable[int], rule: str = SHORTCUT, **options: Any
+) -> pd.DataFrame:
+    """A shortcut's answer to each story of each seed, laid out as the "stories" of a run.
+
+    >>> float(shortcut("productivity", [0], "always yes", scale=0.3)["correct"].mean())
+    0.5
+    """
+    return pd.concat(
+        aspects.predictions(babi.SHORTCUTS[rule], data(aspect, seed, **options)).assign(
+            model=rule, seed=seed, start=0, hard=options.get("hard", False)
+        )
+        for seed in seeds
+    )

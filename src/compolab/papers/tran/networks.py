@@ -101,13 +101,17 @@ class DigitCritic(nn.Module):
         self.classes = nn.Linear(128, classes)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, images: Tensor, label: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+    def heads(self, images: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        """One logit for "real", and one for each class."""
         features = self.features(2 * images - 1)
         # Seeing how far an image is from its class's mean in the batch stops mode collapse.
         classmates = label @ label.T
         mean = classmates @ features / classmates.sum(dim=1, keepdim=True)
         spread = (features - mean).abs().mean(dim=1, keepdim=True)
-        real = self.real(torch.cat([features, 10 * spread], dim=1))
+        return self.real(torch.cat([features, 10 * spread], dim=1)), self.classes(features)
+
+    def forward(self, images: Tensor, label: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        real, classes = self.heads(images, label)
         if self.auxiliary:
-            return real, F.cross_entropy(self.classes(features), label)
-        return real + (self.classes(features) * label).sum(dim=1, keepdim=True)
+            return real, F.cross_entropy(classes, label)
+        return real + (classes * label).sum(dim=1, keepdim=True)
