@@ -4,7 +4,7 @@ import pytest
 import torch
 from matplotlib import pyplot
 
-from compolab import InputError, babi, leaderboard
+from compolab import InputError, aspects, babi, leaderboard
 
 READERS = [leaderboard.LSTM, leaderboard.Transformer]
 STORIES = babi.generate([2, 6], 30)
@@ -68,4 +68,60 @@ def test_standings_hold_what_the_rules_score():
     assert (hard.cscore, hard.seeds) == (0.5, 2) and pairs.test > 0.6
     figure, numbers = leaderboard.plot(stories, {})
     assert set(numbers["accuracy"].dropna()) == {0.5}
+    pyplot.close(figure)
+
+
+class Remembers:
+    """Keeps all that it was ever taught, as a network built in __init__ does."""
+
+    def __init__(self, seed):
+        self.answers = {}
+
+    def fit(self, train):
+        self.answers = {example.story: example.answer for example in train} | self.answers
+
+    def predict(self, examples):
+        return [self.answers.get(example.story, False) for example in examples]
+
+
+def test_a_model_that_keeps_state_scores_as_it_does_in_evaluate():
+    table = leaderboard.standings(leaderboard.compete("mine", Remembers, seeds=1, scale=0.3))
+    for row, test in zip(table.itertuples(), leaderboard.TESTS.values(), strict=True):
+        options = {"corruptions": [test.get("corruption")], "hard": "hard" in test, "scale": 0.3}
+        alone = aspects.evaluate(
+            lambda seed: Remembers(seed), 1, aspects=[test["aspect"]], **options
+        )
+        assert row.cscore == alone["cscore"].item()
+    assert table["test"].iloc[-1] == 0  # it would be 1 if productivity's true answers were kept
+
+
+def test_one_object_for_every_test_and_unknown_names_are_refused():
+    model = Remembers(0)
+    with pytest.raises(InputError, match="same object twice"):
+        leaderboard.compete("mine", lambda seed: model, scale=0.3)
+    for name, test in [("LSTM", "productivty"), ("GRU", "productivity")]:
+        with pytest.raises(InputError, match=r"Choose from|one of"):
+            leaderboard.enter(name, test, 0)
+
+
+@pytest.mark.parametrize("model", [leaderboard.LSTM(epochs=3), leaderboard.VerbLearner(steps=20)])
+def test_an_interrupted_fit_leaves_the_model_as_it_was(model, monkeypatch):
+    before = model.fit(pd.Series(STORIES)[1:], pd.Series(STORIES)[5:]).predict(STORIES)
+
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(torch.Tensor, "backward", interrupt)
+    model.seed = 5
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(STORIES[:2])
+    assert np.array_equal(model.predict(STORIES), before)
+
+
+def test_a_models_name_is_drawn_as_text(tmp_path):
+    rule = babi.SHORTCUTS["always yes"]
+    stories = leaderboard.enter(r"$\foo$", "productivity", 0, scale=0.3, make_model=lambda _: rule)
+    figure, _ = leaderboard.plot(stories, {})
+    figure.savefig(tmp_path / "names.png", dpi=20)
+    assert figure.subfigs[0].axes[0].get_yticklabels()[0].get_text().count("foo") == 1
     pyplot.close(figure)

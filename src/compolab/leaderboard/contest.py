@@ -1,5 +1,6 @@
 """The leaderboard's terms: who enters, how each is tuned, and the tests. Jobs are plain dicts."""
 
+import inspect
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -9,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compolab import aspects
+from compolab import aspects, babi
 from compolab.discocirc import Channel, Markov, Neural, Quantum
+from compolab.errors import InputError
 from compolab.leaderboard.readers import LSTM, Transformer
 from compolab.leaderboard.verbs import VerbLearner
 
@@ -98,6 +100,10 @@ def enter(
     >>> float(rows["correct"].mean())
     0.5
     """
+    if test not in TESTS:
+        raise InputError(f"{test!r:.60} is not a test here. Choose from {list(TESTS)}.")
+    if not make_model and name not in ENTRIES:
+        raise InputError(f"{name!r:.60} is no entry. Give make_model, or one of {list(ENTRIES)}.")
     data = aspects.split(**TESTS[test], scale=scale)
     model = make_model(seed) if make_model else ENTRIES[name][0](seed=seed, **settings or {})
     start = time.process_time()
@@ -105,3 +111,49 @@ def enter(
     seconds = time.process_time() - start
     facts = {"parameters": getattr(model, "n_parameters", np.nan), "seconds": seconds}
     return aspects.predictions(model, data).assign(model=name, aspect=test, seed=seed, **facts)
+
+
+def compete(
+    name: str, make_model: Callable[..., Any], seeds: int | Iterable[int] = 3, *, scale: float = 1.0
+) -> pd.DataFrame:
+    """Fit a fresh `make_model(seed)` on each of TESTS for each seed: a row for each prediction.
+
+    `make_model` may be a class with a `seed` argument.
+
+    >>> from compolab import babi
+    >>> rows = compete("mine", lambda seed: babi.SHORTCUTS["always yes"], seeds=1, scale=0.3)
+    >>> list(rows["aspect"].unique()) == list(TESTS)
+    True
+    """
+    is_class = isinstance(make_model, type)
+    if not callable(make_model) or (
+        is_class and "seed" not in inspect.signature(make_model).parameters
+    ):
+        raise InputError("make_model must take a seed. Write lambda seed: YourModel(seed=seed).")
+    chosen = list(range(seeds) if isinstance(seeds, int | np.integer) else seeds)
+    if not chosen:
+        raise InputError("there is nothing to enter. Give at least one seed.")
+    previous: list[Any] = []
+
+    def fresh(seed: int) -> Any:
+        model = make_model(seed=seed) if is_class else make_model(seed)
+        if previous and model is previous[0] and not isinstance(model, babi.Shortcut):
+            raise InputError(
+                "make_model gave the same object twice, which would carry its training from one "
+                "test to the next. Build the model inside it: lambda seed: YourModel(seed=seed)."
+            )
+        previous[:] = [model]
+        return model
+
+    runs = [
+        enter(name, test, seed, scale=scale, make_model=fresh) for test in TESTS for seed in chosen
+    ]
+    return pd.concat(runs, ignore_index=True)
+
+
+def shortcuts(scale: float = 1.0) -> pd.DataFrame:
+    """The rows of `compete` for each of `babi.SHORTCUTS`."""
+    return pd.concat(
+        compete(name, lambda seed, rule=rule: rule, 1, scale=scale)
+        for name, rule in babi.SHORTCUTS.items()
+    )

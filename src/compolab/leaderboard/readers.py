@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from compolab.babi import Example
-from compolab.errors import InputError
+from compolab.errors import InputError, whole
 
 PAD, UNKNOWN = 0, 1
 QUESTION_WORDS = 5
@@ -33,43 +33,51 @@ class Reader(ABC):
     learning_rate: float = 3e-3
     batch_size: int = 32
 
+    def __post_init__(self) -> None:
+        self.seed = whole(self.seed, "seed", 0)
+        for name in ("width", "epochs", "batch_size"):
+            setattr(self, name, whole(getattr(self, name), name, 1))
+
     @abstractmethod
     def encoder(self) -> nn.Module:
         """A module from (embedded words, which of them are real) to one vector a story."""
 
     def fit(self, train: Sequence[Example], valid: Sequence[Example] | None = None) -> Self:
-        """Train from the seed. Without `valid`, the epoch is selected on `train`."""
-        if not train:
-            raise InputError("train is empty. Give a list of one or more babi.Example.")
+        """Train from the seed. Without `valid`, the epoch is selected on `train`.
+
+        If it is refused or interrupted, the model stays as it was.
+        """
+        train, valid = list(train), [] if valid is None else list(valid)
+        if not train or not all(isinstance(example, Example) for example in train + valid):
+            raise InputError("train and valid must be lists of one or more babi.Example.")
+        trained = copy.copy(self)
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            torch.manual_seed(self.seed)
+            trained._train(train, valid or train)
+        vars(self).update(vars(trained))
+        return self
+
+    def _train(self, train: list[Example], valid: list[Example]) -> None:
         words = sorted({word for example in train for word in _words(example)})
         self._number = {word: number for number, word in enumerate(words, UNKNOWN + 1)}
-        stories, judged = self._encode(train), self._encode(valid or train)
+        stories, judged = self._encode(train), self._encode(valid)
         answers = torch.tensor([float(example.answer) for example in train])
-        truth, best = np.array([example.answer for example in valid or train]), -1.0
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self.seed)
-            layers = (
-                nn.Embedding(len(words) + 2, self.width),
-                self.encoder(),
-                nn.Linear(self.width, 1),
-            )
-            self._network = nn.ModuleList(layers)
-            optimiser = torch.optim.Adam(self._network.parameters(), self.learning_rate, fused=True)
-            for _ in range(self.epochs):
-                self._network.train()
-                for batch in self._batches(stories, shuffle=True):
-                    logits = self._logits([stories[i] for i in batch])
-                    optimiser.zero_grad()
-                    nn.functional.binary_cross_entropy_with_logits(
-                        logits, answers[batch]
-                    ).backward()
-                    nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
-                    optimiser.step()
-                accuracy = float(np.mean(self._answers(judged) == truth))
-                if accuracy >= best:
-                    best, kept = accuracy, copy.deepcopy(self._network)
+        truth, best = np.array([example.answer for example in valid]), -1.0
+        layers = nn.Embedding(len(words) + 2, self.width), self.encoder(), nn.Linear(self.width, 1)
+        self._network = nn.ModuleList(layers)
+        optimiser = torch.optim.Adam(self._network.parameters(), self.learning_rate, fused=True)
+        for _ in range(self.epochs):
+            self._network.train()
+            for batch in self._batches(stories, shuffle=True):
+                logits = self._logits([stories[i] for i in batch])
+                optimiser.zero_grad()
+                nn.functional.binary_cross_entropy_with_logits(logits, answers[batch]).backward()
+                nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
+                optimiser.step()
+            accuracy = float(np.mean(self._answers(judged) == truth))
+            if accuracy >= best:
+                best, kept = accuracy, copy.deepcopy(self._network)
         self._network = kept
-        return self
 
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
         """The answer to each example. All words that training never showed read alike."""
@@ -108,15 +116,22 @@ class Reader(ABC):
         return answers
 
 
+def _with_question(words: torch.Tensor) -> torch.Tensor:
+    """Each word beside its product with the question's mean word, which both readers are given.
+
+    Left to match the question's nouns for itself, neither learns the task from a thousand stories.
+    """
+    question = words[:, :QUESTION_WORDS].sum(dim=1, keepdim=True) / QUESTION_WORDS**0.5
+    return torch.cat([words, words * question], dim=2)
+
+
 class _Recurrent(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.lstm = nn.LSTM(2 * width, width, batch_first=True)
 
     def forward(self, words: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
-        # Left to find the question in its own memory, it stays at chance on a thousand stories.
-        question = words[:, :QUESTION_WORDS].sum(dim=1, keepdim=True) / QUESTION_WORDS**0.5
-        states: torch.Tensor = self.lstm(torch.cat([words, words * question], dim=2))[0]
+        states: torch.Tensor = self.lstm(_with_question(words))[0]
         return states[torch.arange(len(words)), real.sum(dim=1) - 1]
 
 
@@ -145,6 +160,7 @@ class _Attentive(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         # A word sees its four neighbours each way, which binds a sentence at any position.
+        self.embed = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
         self.nearby = nn.Conv1d(width, width, kernel_size=9, padding=4)
         self.lower, self.upper = _Block(width), _Block(width)
 
@@ -153,7 +169,7 @@ class _Attentive(nn.Module):
         # Positions count from the end, so that "the latest" looks the same at every length.
         from_end = real.sum(dim=1, keepdim=True) - torch.arange(length)
         phases = from_end[..., None] / 1000 ** (torch.arange(0, width, 2) / width)
-        words = words * real[..., None]
+        words = self.embed(_with_question(words)) * real[..., None]
         states = words + self.nearby(words.mT).mT + torch.cat([phases.sin(), phases.cos()], dim=2)
         return self.upper(self.lower(states, real, updated=length), real, updated=1)[:, 0]
 
@@ -173,7 +189,10 @@ class LSTM(Reader):
 
 
 class Transformer(Reader):
-    """Two encoder layers with convolutional and sinusoidal positions; the first word answers."""
+    """Two encoder layers on the LSTM's inputs, with convolutional and sinusoidal positions.
+
+    The first word answers.
+    """
 
     def encoder(self) -> nn.Module:
         """Two layers of `width` units and two heads."""

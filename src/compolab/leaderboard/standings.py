@@ -33,6 +33,7 @@ def plot(stories: pd.DataFrame, colours: Mapping[str, str]) -> tuple[Any, pd.Dat
 
     table = standings(stories)
     ranking = list(table.groupby("model")["cscore"].mean().sort_values(kind="stable").index)
+    lowest = min(0.0, 1.1 * table["cscore"].min())
     figure = pyplot.figure(figsize=(12, 8.5), layout="constrained")
     halves = figure.add_gridspec(2, 1)
     top, bottom = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
@@ -44,8 +45,10 @@ def plot(stories: pd.DataFrame, colours: Mapping[str, str]) -> tuple[Any, pd.Dat
             axes.barh(y, entry.cscore, color=colour, alpha=0.75)
             axes.hlines(y, entry.low, min(entry.high, 1), color="k")  # no cScore exceeds 1
             axes.text(1.28, y, f"{entry.cscore:.2f}", ha="right", va="center", fontsize=8)
-        axes.set(title=test, xlim=(0, 1.3), xticks=[0, 0.5, 1], xlabel="cScore, 95% interval")
-    row[0].set_yticks(range(len(ranking)), [f"“{m}”" if m in SHORTCUTS else m for m in ranking])
+        axes.set(title=test, xlim=(lowest, 1.3), xticks=[0, 0.5, 1], xlabel="cScore, 95% interval")
+    row[0].set_yticks(
+        range(len(ranking)), [f"“{m}”" if m in SHORTCUTS else m for m in ranking], parse_math=False
+    )
 
     numbers = [table.drop(columns=["seconds"])]
     by_length = [test for test, _ in tests if test.startswith("productivity")]
@@ -58,5 +61,6 @@ def plot(stories: pd.DataFrame, colours: Mapping[str, str]) -> tuple[Any, pd.Dat
         axes.set(title=test, xlabel="sentences in the story", ylim=(0.4, 1.02))
         numbers.append(curve.assign(aspect=test))
     if by_length:
-        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9)
+        for label in axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9).texts:
+            label.set_parse_math(False)  # a model's name is text, even with a $ in it
     return figure, pd.concat(numbers, ignore_index=True)

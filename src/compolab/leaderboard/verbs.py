@@ -1,5 +1,6 @@
 """A CNLP program for bAbI 6 that learns what the verbs mean from yes and no answers."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -64,14 +65,16 @@ class VerbLearner:
         """Maximise the probability of the answers. Nothing is selected, so `valid` is unused."""
         if not len(train):
             raise InputError("There are no stories to train on. Pass at least one Example.")
-        self._prepare(sorted({s.verb for example in train for s in example.sentences}))
-        self._compile(train).fit(
+        trained = copy.copy(self)  # so that an interrupted fit leaves this model as it was
+        trained._prepare(sorted({s.verb for example in train for s in example.sentences}))
+        trained._compile(train).fit(
             [bool(example.answer) for example in train],
             epochs=self.steps,
             batch_size=len(train),
             rate=self.rate,
             seed=self.seed,
         )
+        vars(self).update(vars(trained))
         return self
 
     def meanings(self) -> dict[str, float]:
