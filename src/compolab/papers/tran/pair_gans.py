@@ -36,7 +36,8 @@ def _fresh_pairs(pixels: np.ndarray, labels: np.ndarray) -> Callable[[], tuple[T
     counts = torch.tensor(np.bincount(labels, minlength=10))
 
     def draw() -> tuple[Tensor, Tensor]:
-        sums = torch.randint(SUMS, (BATCH,))
+        # Four of each sum, so that the critic can see how much their pairs vary.
+        sums = torch.randperm(SUMS)[: BATCH // 4].repeat(4)
         left = (sums - 9).clamp(min=0) + (torch.rand(BATCH) * (10 - (sums - 9).abs())).long()
         wanted = torch.stack([left, sums - left])
         rows = (counts.cumsum(0) - counts)[wanted] + (torch.rand(2, BATCH) * counts[wanted]).long()
@@ -85,7 +86,7 @@ def train(
             judging.step()
             if step >= 0:
                 drawing.zero_grad()
-                error = loss(fake, sums, real=True, name_sum=True)
+                error = loss(fake, sums, real=True, name_sum=model == "ACGAN")
                 error.backward(inputs=list(generator.parameters()))
                 drawing.step()
                 average.update_parameters(generator)
