@@ -26,6 +26,7 @@ def linear(inputs, classes, seed=0):
 
 def random_rules(rng):
     rules = [f"edge({rng.randrange(4)}, {rng.randrange(4)})." for _ in range(4)]
+    rules += [f"q(X, Y) :- look(X, {rng.randrange(3)}), look(Y, {rng.randrange(3)})."]
     rules += ["p(X, Y) :- look(X, Y).", "p(X, Y) :- look(X, Z), p(Z, Y)."][: rng.randint(1, 2)]
     for head in "pqq":
         bodies = [(goal, rng.choices("XXYYZ01", k=2)) for goal in rng.choices(GOALS, k=2)]
@@ -58,12 +59,12 @@ def test_probabilities_and_gradients_equal_those_of_all_worlds(seed):
         {k: p.item() for k, p in expected.items()}
     )
     assert program.compile(query).log_probability().exp().item() == pytest.approx(some.item())
-    if expected:
-        ours, theirs = (
-            torch.autograd.grad(sum(p**2 for p in each.values()), colour.networks["1"].weight)
-            for each in (found, expected)
-        )
-        torch.testing.assert_close(ours, theirs)
+    (ours,), (theirs,) = (
+        torch.autograd.grad(sum(p**2 for p in each.values()), colour.networks["1"].weight)
+        for each in (found, expected)
+    )
+    assert theirs.abs().max() > 1e-3
+    torch.testing.assert_close(ours, theirs)
 
 
 def addition(digit):

@@ -59,6 +59,15 @@ def test_prolog_means_what_it_usually_does(query, expected):
     assert ask(LISTS, query) == expected
 
 
+def test_a_rule_guards_the_arithmetic_after_it():
+    text = "age(a, 30). age(b, x). ok(A) :- A \\= x. adult(P) :- age(P, A), ok(A), A >= 18."
+    assert ask(text, "adult(P)") == [{"P": "a"}]
+
+
+def test_a_stored_expression_is_evaluated():
+    assert [answer["X"] for answer in ask("e(1 + 2).", "e(E), X is E")] == [3]
+
+
 def test_a_ground_query_is_truthy_or_falsy():
     program = Program.parse("rain. likes(ann, tea).")
     assert program.query("rain") and all(program.query("?- likes(ann, tea)."))
@@ -150,7 +159,6 @@ def test_a_call_whose_shape_keeps_growing_is_still_planned():
         ({"Z": [1]}, "no such variable"),
         ({"X": [1], "Y": [1, 2]}, "X has 1, Y has 2"),
         ({"X": "ab"}, "one value a query"),
-        ({"X": [1.5]}, "not a term"),
         ({"X": [True]}, "not a term"),
         ({"X": [1], "sample": 0}, "positive"),
     ],

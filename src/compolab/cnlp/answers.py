@@ -10,6 +10,7 @@ from compolab.cnlp import display
 from compolab.cnlp.facts import Row
 from compolab.cnlp.solver import Derivation, Entry, Solver
 from compolab.cnlp.steps import Call, Voted
+from compolab.cnlp.store import spelling
 from compolab.cnlp.syntax import Clause, Goal
 from compolab.cnlp.terms import Compound, Struct, Term, substitute, text, value_of
 
@@ -30,7 +31,7 @@ class Answer(Mapping[str, Any]):
         self.probability: Tensor | None = None
 
     def __getitem__(self, name: str) -> Any:
-        return self._value(self._terms[self._names[name]])
+        return self._value(self._terms[self._names[spelling(name)]])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -46,8 +47,12 @@ class Answer(Mapping[str, Any]):
         return values if self.probability is None else f"{values} ({self.probability.item():.4g})"
 
     def _value(self, term: Term) -> Any:
-        drawn, pin = self._drawn, self._solver.perception.pin
-        return value_of(term, lambda recipe: drawn[recipe] if recipe in drawn else pin(recipe))
+        return value_of(term, self._leaf)
+
+    def _leaf(self, term: Term) -> Any:
+        if type(term) is not Struct:
+            return self._solver.store.shown(term)
+        return self._drawn[term] if term in self._drawn else self._solver.perception.pin(term)
 
     @property
     def proof(self) -> "Proof":

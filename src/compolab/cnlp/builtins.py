@@ -54,7 +54,8 @@ def integers(values: list[Any]) -> list[Any]:
 def evaluate(expression: Term, rows: Sequence[tuple], columns: dict[Var, int]) -> list[int | None]:
     """The value of `expression` in each row. None marks a division by zero, where a goal fails."""
     if type(expression) is Var:
-        return integers(list(map(operator.itemgetter(columns[expression]), rows)))
+        terms = list(map(operator.itemgetter(columns[expression]), rows))
+        return [term if type(term) is int else evaluate(term, [()], {})[0] for term in terms]
     if type(expression) not in (Struct, Pattern):
         return integers([expression]) * len(rows)
     function = FUNCTIONS.get((expression.name, len(expression.args)))

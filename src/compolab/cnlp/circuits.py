@@ -12,6 +12,8 @@ from compolab.cnlp.diagrams import FALSE, TRUE, Choice, Diagram, decide
 from compolab.cnlp.facts import Row
 from compolab.cnlp.solver import Entry, Solver
 from compolab.cnlp.steps import Network
+from compolab.cnlp.store import Carriers, as_column
+from compolab.cnlp.terms import Datum, replace
 from compolab.cnlp.training import minimise
 from compolab.compiling import compiled
 from compolab.errors import InputError
@@ -58,6 +60,12 @@ class _PathSum(torch.autograd.Function):
         return torch.from_numpy(inner).double(), None, None, None, None
 
 
+def _array(values: Any) -> np.ndarray:
+    if isinstance(values, Tensor):
+        return values.numpy(force=True).reshape(-1)
+    return np.ravel([values] if np.isscalar(values) else as_column(values))
+
+
 class Circuits:
     """Queries that `Program.compile` has grounded, so that only the networks run at each step.
 
@@ -86,9 +94,14 @@ class Circuits:
         """The size of all circuits together. A step's time is proportional to its share."""
         return sum(map(len, self._edges))
 
-    def extend(self, solver: Solver, entry: Entry, events: Sequence[Sequence[Row]]) -> None:
+    def extend(
+        self, solver: Solver, entry: Entry, events: Sequence[Sequence[Row]], carriers: Carriers
+    ) -> None:
         """Add a circuit for each event: that at least one of its answers to `entry` holds."""
         diagram, choices, roots = decide(solver, entry, events)
+        if carriers:
+            own = {term: Datum(torch.stack(given).mean(dim=0)) for term, given in carriers.items()}
+            choices = [(n, tuple(replace(t, own, solver.store) for t in row)) for n, row in choices]
         for choice in choices:
             if choice not in self._numbers:
                 self._numbers[choice] = len(self._choices)
@@ -115,11 +128,25 @@ class Circuits:
         self._roots.append(local[root])
 
     def log_probability(self, queries: Any = None) -> Tensor:
-        """The log probability that each query has an answer, for all or for those numbered.
+        """The log probability that each query has an answer, for all or for some.
 
-        It has a gradient, and is -inf for a query that no choice of classes makes true.
+        `queries` holds their numbers, or a boolean for each query. The result has a gradient, and
+        is -inf for a query that no choice of classes makes true.
         """
-        chosen = range(len(self)) if queries is None else np.asarray(queries).tolist()
+        return self._log_probability(self._chosen(queries), detach=False)
+
+    def _chosen(self, queries: Any) -> list[int]:
+        if queries is None or isinstance(queries, slice):
+            return list(range(len(self))[queries or slice(None)])
+        picked = _array(queries)
+        try:
+            return np.arange(len(self))[picked].tolist() if picked.size else []
+        except IndexError:
+            raise InputError(
+                f"log_probability: give whole numbers below {len(self)}, or a boolean a query."
+            ) from None
+
+    def _log_probability(self, chosen: list[int], detach: bool) -> Tensor:
         parts = [self._edges[number] for number in chosen]
         edges = np.concatenate([np.empty((0, 4), np.int32), *parts])
         used, inverse = np.unique(edges[:, CHOICE], return_inverse=True)
@@ -130,7 +157,8 @@ class Circuits:
         for (name, predicate, position), places in by_network.items():
             columns = zip(*(self._choices[number][1] for number in used[places]), strict=True)
             try:
-                logits = predicate.logits(position, predicate.encode(position, list(columns)))
+                inputs = predicate.encode(position, list(columns))
+                logits = predicate.logits(position, [x.detach() if detach else x for x in inputs])
             except InputError as error:
                 raise InputError(f"query, in {name}: {error}") from None
             weights.append(logits.cpu().double().log_softmax(dim=1).flatten())
@@ -147,7 +175,9 @@ class Circuits:
         `options` go to `minimise`. Returns the loss of each step. Queries whose truth no network
         can change teach nothing, and are passed over.
         """
-        wanted = torch.ones(len(self), dtype=torch.bool) if true is None else torch.tensor(true)
+        wanted = (
+            torch.ones(len(self), dtype=torch.bool) if true is None else torch.tensor(_array(true))
+        )
         if wanted.shape != (len(self),) or wanted.dtype != torch.bool:
             raise InputError(f"fit: give one boolean for each of the {len(self)} queries.")
         undecided = (torch.tensor(self._roots) > TRUE).nonzero().flatten()
@@ -155,7 +185,7 @@ class Circuits:
             raise InputError("fit: no query depends on a network. Check the rules and the values.")
 
         def loss(batch: Tensor) -> Tensor:
-            yes = self.log_probability(undecided[batch])
+            yes = self._log_probability(undecided[batch].tolist(), detach=True)
             no = torch.log(-torch.expm1(yes.clamp(max=-1e-12)))
             return -torch.where(wanted[undecided[batch]], yes, no).mean()
 

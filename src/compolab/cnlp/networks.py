@@ -1,15 +1,45 @@
 """Networks for neural predicates. Symbols reach them one-hot, and classifiers return logits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from compolab import released
+from compolab.errors import InputError
 
 NOISE_SIZE = 32
 """A generator is called as `generator(noise, *other_arguments)`, with this many noise columns."""
+
+
+def as_input(network: nn.Module, tensor: Tensor) -> Tensor:
+    """`tensor` on the network's device and, if it holds floats, at the network's precision."""
+    weight = next(network.parameters(), None)
+    if weight is None:
+        return tensor
+    floats = tensor.is_floating_point() and weight.is_floating_point()
+    return tensor.to(weight.device, weight.dtype if floats else tensor.dtype)
+
+
+def as_arrays(network: nn.Module) -> dict[str, np.ndarray]:
+    """A copy of the weights. numpy has no bfloat16, so that is widened, which loses nothing."""
+    return {
+        name: (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True).copy()
+        for name, value in network.state_dict().items()
+    }
+
+
+def check_arrays(network: nn.Module, weights: Mapping[str, np.ndarray]) -> None:
+    """Refuse weights that are not this network's, or that are damaged."""
+    shapes = {name: tuple(value.shape) for name, value in network.state_dict().items()}
+    if shapes != {name: value.shape for name, value in weights.items()}:
+        raise InputError("the weights are of other networks. Build those that were saved.")
+    learned = dict(network.named_parameters())  # a buffer may hold -inf, as a mask does
+    for name, value in weights.items():
+        if (~np.isfinite(value) if name in learned else np.isnan(value)).any():
+            raise InputError(f"{name} holds NaN or infinity. Copy the weights again, or retrain.")
 
 
 def _side_by_side(arguments: Sequence[Tensor]) -> Tensor:

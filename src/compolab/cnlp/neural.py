@@ -1,8 +1,9 @@
 """Compositional neural predicates: a network for each argument that can be inferred."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from compolab import storage
-from compolab.cnlp.networks import NOISE_SIZE, Perceptron
-from compolab.cnlp.training import best_device, minimise, seeded, train_gan
-from compolab.errors import InputError
+from compolab.cnlp.networks import NOISE_SIZE, Perceptron, as_arrays, as_input, check_arrays
+from compolab.cnlp.store import as_column, as_tensor, spelling
+from compolab.cnlp.training import (
+    all_or_nothing,
+    best_device,
+    in_mode,
+    is_training,
+    minimise,
+    seeded,
+    train_gan,
+)
+from compolab.errors import InputError, whole
 
 FORMAT: dict[str, Any] = {"kind": "CNLP neural predicate", "version": 2}
 CHUNK = 256
@@ -24,7 +34,8 @@ class Tensors:
     """The type of an argument whose values are tensors of one shape: `Tensors(1, 28, 28)`."""
 
     def __init__(self, *shape: int, dtype: torch.dtype = torch.float32) -> None:
-        self.shape, self.dtype, self.size = shape, dtype, math.prod(shape)
+        self.shape = tuple(whole(length, "a length in Tensors(...)", 0) for length in shape)
+        self.dtype, self.size = dtype, math.prod(self.shape)
 
     def __repr__(self) -> str:
         return f"Tensors({', '.join(map(str, self.shape))})"
@@ -36,10 +47,27 @@ class Tensors:
 
     def encode(self, values: Any) -> Tensor:
         """A column of values as one tensor."""
-        if isinstance(values, np.ndarray):
-            values = torch.from_numpy(values.copy())
-        whole = isinstance(values, Tensor)
-        for value in values[:1] if whole else values:
+        values = as_column(values)
+        if isinstance(values, Tensor | np.ndarray):
+            batch = self._tensor(values)
+            self._check(batch[:1])
+        else:
+            tensors = [self._tensor(value) for value in values]
+            self._check(tensors)
+            batch = torch.stack(tensors) if tensors else torch.empty(0, *self.shape)
+        return batch.to(self.dtype)
+
+    def _tensor(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return as_tensor(value)
+        is_number = isinstance(value, int | float | np.number)
+        return torch.tensor(value, dtype=self.dtype) if is_number and self._takes(value) else value
+
+    def _takes(self, number: Any) -> bool:
+        return not self.shape and (self.dtype.is_floating_point or number % 1 == 0)
+
+    def _check(self, values: Iterable[Any]) -> None:
+        for value in values:
             if not (isinstance(value, Tensor) and self.fits(value)):
                 found = f"{value!r:.40}"
                 if isinstance(value, Tensor):
@@ -48,7 +76,6 @@ class Tensors:
                     f"expected a {self.dtype} tensor of shape {self.shape}, but got {found}. "
                     "Convert or reshape it; a batch goes to query_batch."
                 )
-        return (values if whole else torch.stack(values)).to(self.dtype)
 
 
 class Symbols:
@@ -57,10 +84,11 @@ class Symbols:
     def __init__(self, values: Iterable[int | str]) -> None:
         self.values = tuple(_plain(value) for value in values)
         valid = all(type(value) in (int, str) for value in self.values)
-        if not valid or not self.values or len(set(self.values)) < len(self.values):
+        self.terms = tuple(map(_term, self.values))
+        if not valid or not self.values or len(set(self.terms)) < len(self.terms):
             raise InputError("Symbols takes one or more distinct integers or strings.")
-        self.number = {value: number for number, value in enumerate(self.values)}
         self.size = len(self.values)
+        self.number = {v: n for names in (self.values, self.terms) for n, v in enumerate(names)}
 
     def __repr__(self) -> str:
         return f"Symbols({list(self.values)})"
@@ -68,14 +96,23 @@ class Symbols:
     def encode(self, values: Any) -> Tensor:
         """A column of values, one-hot."""
         try:
-            numbers = [self.number[value] for value in _plain(values)]
+            numbers = [self.number[_term(_plain(value))] for value in _plain(as_column(values))]
         except (KeyError, TypeError) as error:
             raise InputError(f"{error} is not among {self!r:.200}. Add it there.") from None
-        return F.one_hot(torch.tensor(numbers), self.size).float()
+        return F.one_hot(torch.tensor(numbers, dtype=torch.long), self.size).float()
 
 
 def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, Tensor | np.ndarray | np.generic) else value
+
+
+def _term(value: Any) -> Any:
+    return spelling(value) if type(value) is str else value
+
+
+def _sums_to_one(rows: Tensor) -> bool:
+    exact = torch.equal(rows, rows.bfloat16().to(rows.dtype))  # so perhaps computed in bfloat16
+    return bool((rows.sum(dim=1) - 1).abs().max() < (1e-2 if exact else 1e-5))
 
 
 class Neural(nn.Module):
@@ -85,6 +122,9 @@ class Neural(nn.Module):
     arguments, in order. For a symbol that is `module(*others) -> logits`, and for a tensor
     `module(noise, *others) -> tensor`, trained against `critics[position](tensor, *others)`.
     None stands for a small perceptron; without `networks`, every argument gets one.
+
+    The modules keep their own modes. The predicate runs them in evaluation mode, except in `fit`
+    and, for `logits`, after `train()`.
 
     >>> points = torch.linspace(-1, 1, 64)[:, None]
     >>> sign = Neural([Tensors(1), Symbols(["minus", "plus"])])
@@ -121,7 +161,8 @@ class Neural(nn.Module):
                 else:
                     inputs, shape = total - kind.size, (kind.size,)
                 self.networks[key] = Perceptron(inputs, shape) if network is None else network
-        self.to(best_device()).eval()
+        self.to(best_device())
+        self.training = False
 
     def infers(self, position: int) -> bool:
         """Whether there is a network for this argument."""
@@ -133,10 +174,10 @@ class Neural(nn.Module):
 
     def _run(self, position: int, inputs: Sequence[Tensor], shape: tuple[int, ...]) -> Tensor:
         network = self.networks[str(position)]
-        device = next((p.device for p in network.parameters()), inputs[0].device)
-        chunk = len(inputs[0]) if network.training else CHUNK
-        chunks = zip(*(column.to(device).split(chunk) for column in inputs), strict=True)
-        output = torch.cat([network(*part) for part in chunks]).float()
+        chunk = max(1, len(inputs[0])) if network.training else CHUNK
+        chunks = zip(*(as_input(network, column).split(chunk) for column in inputs), strict=True)
+        output = torch.cat([network(*part) for part in chunks])
+        output = output if output.dtype == torch.float64 else output.float()
         if output.shape != (len(inputs[0]), *shape):
             raise InputError(
                 f"the network for argument {position} returned shape {tuple(output.shape)}, not "
@@ -153,36 +194,35 @@ class Neural(nn.Module):
 
     def logits(self, position: int, inputs: Sequence[Tensor]) -> Tensor:
         """The classifier's output on encoded inputs, with its gradient."""
-        return self._run(position, inputs, (self.arguments[position].size,))
-
-    @contextmanager
-    def _inferring(self) -> Iterator[None]:
-        training = [module for module in self.modules() if module.training]
-        self.eval()
-        try:
-            with torch.no_grad():
-                yield
-        finally:
-            for module in training:
-                module.training = True
+        size, network = self.arguments[position].size, self.networks[str(position)]
+        with nullcontext() if self.training or is_training.get() else in_mode(network, False):
+            logits = self._run(position, inputs, (size,))
+        if size > 1 and len(logits) and logits.min() >= 0 and _sums_to_one(logits):
+            warnings.warn(
+                f"The network for argument {position} seems to end in a softmax. cnlp.Neural takes "
+                "logits and applies its own, which would flatten these. Remove that layer.",
+                stacklevel=2,
+            )
+        return logits
 
     def classify(self, position: int, *columns: Any) -> list[Any]:
         """The best symbol at `position`, for each row of the other arguments."""
-        best = []
-        with self._inferring():
+        best, shape = [], (self.arguments[position].size,)
+        columns = tuple(map(as_column, columns))
+        with torch.no_grad(), in_mode(self.networks[str(position)], False):
             for start in range(0, len(columns[0]), CHUNK):
                 inputs = self.encode(position, [c[start : start + CHUNK] for c in columns])
-                best += self.logits(position, inputs).argmax(dim=1).tolist()
+                best += self._run(position, inputs, shape).argmax(dim=1).tolist()
         values = self.arguments[position].values  # type: ignore[union-attr]
         return [values[number] for number in best]
 
     def generate(self, position: int, *columns: Any, seed: int = 0) -> Tensor:
         """A fresh tensor at `position`, for each row of the other arguments."""
         inputs = self.encode(position, columns)
-        source = torch.Generator().manual_seed(seed)
+        source = torch.Generator().manual_seed(whole(seed, "seed"))
         noise = torch.randn(len(inputs[0]), NOISE_SIZE, generator=source)
         shape = self.arguments[position].shape  # type: ignore[union-attr]
-        with self._inferring():
+        with torch.no_grad(), in_mode(self.networks[str(position)], False):
             return self._run(position, [noise, *inputs], shape).cpu()
 
     def fit(
@@ -197,13 +237,21 @@ class Neural(nn.Module):
         """Train each network on the facts, given as one column an argument.
 
         Classifiers train for `epochs`, with `options` passed to `minimise`, and generators for
-        `gan_steps`. Zero leaves that kind as it is.
+        `gan_steps`. Zero leaves that kind as it is. An error or an interruption changes nothing.
         """
         lengths = {len(column) for column in columns}
         if len(columns) != len(self.arguments) or len(lengths) != 1 or 0 in lengths:
             raise InputError(f"fit takes {len(self.arguments)} columns of one length, not empty.")
-        facts = [kind.encode(column) for kind, column in zip(self.arguments, columns, strict=True)]
-        common: dict[str, Any] = {"batch_size": batch_size, "seed": seed}
+        pairs = zip(self.arguments, columns, strict=True)
+        facts = [kind.encode(column).detach() for kind, column in pairs]
+        epochs, gan_steps = whole(epochs, "epochs", 0), whole(gan_steps, "gan_steps", 0)
+        with all_or_nothing(self):
+            self._train(facts, epochs, gan_steps, {"batch_size": batch_size, "seed": seed}, options)
+        return self
+
+    def _train(
+        self, facts: list[Tensor], epochs: int, gan_steps: int, common: dict, options: dict
+    ) -> None:
         for key, network in self.networks.items():
             position = int(key)
             target, given = facts[position], facts[:position] + facts[position + 1 :]
@@ -216,20 +264,16 @@ class Neural(nn.Module):
                     return F.cross_entropy(logits, facts[at][batch].to(logits.device))
 
                 minimise(loss, [network], len(target), epochs=epochs, **common, **options)
-        return self
 
     def weights(self) -> dict[str, np.ndarray]:
         """The networks' weights as arrays. Critics serve training only and are left out."""
-        state = self.networks.state_dict()
-        return {name: value.numpy(force=True).copy() for name, value in state.items()}
+        return as_arrays(self.networks)
 
     def with_weights(self, weights: Mapping[str, np.ndarray]) -> Self:
-        """Take over what `weights` returned, and return this predicate."""
-        shapes = {name: tuple(value.shape) for name, value in self.networks.state_dict().items()}
-        if shapes != {name: value.shape for name, value in weights.items()}:
-            raise InputError("the weights are of other networks. Build those that were saved.")
+        """Take over what `weights` returned, and return this predicate in evaluation mode."""
+        check_arrays(self.networks, weights)
         self.networks.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
-        return self
+        return self.eval()
 
     def save(self, path: storage.PathLike) -> None:
         """Write the argument types and the weights to a safetensors file."""

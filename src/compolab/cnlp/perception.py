@@ -10,7 +10,8 @@ from torch import Tensor
 from compolab.cnlp.facts import Row
 from compolab.cnlp.neural import Tensors
 from compolab.cnlp.steps import Classify, Network
-from compolab.cnlp.terms import Datum, Store, Struct, Term, text, value_of
+from compolab.cnlp.store import Store
+from compolab.cnlp.terms import Datum, Struct, Term, text, value_of
 
 
 class Perception:
@@ -24,9 +25,12 @@ class Perception:
     def columns(self, inputs: Sequence[Row]) -> list[list[Any]]:
         """Rows of terms as columns of Python values."""
         return [
-            [term.tensor if type(term) is Datum else value_of(term, self.pin) for term in column]
+            [term.tensor if type(term) is Datum else value_of(term, self._leaf) for term in column]
             for column in zip(*inputs, strict=True)
         ]
+
+    def _leaf(self, term: Term) -> Any:
+        return self.pin(term) if type(term) is Struct else self.store.shown(term)
 
     def classify(self, network: Network, inputs: Iterable[Row]) -> None:
         """Record in `best` the best class for each input."""
@@ -40,13 +44,13 @@ class Perception:
             wanted.update(dict.fromkeys((d,) for d in self.store.data if fits(d.tensor)))
         if new := [given for given in wanted if given not in best]:
             classes = network.predicate.classify(network.position, *self.columns(new))
-            best.update(zip(new, [((found,),) for found in classes], strict=True))
+            best.update(zip(new, [((self.store.term(found),),) for found in classes], strict=True))
 
     def every_class(self, step: Classify, rows: list[Row]) -> list[Sequence[Row]]:
         """All that the classifier could say about each row, for the differentiable mode."""
         network = step.network
         kind: Any = network.predicate.arguments[network.position]
-        classes = [(value,) for value in kind.values]
+        classes = [(value,) for value in kind.terms]
         inputs = list(map(step.given, rows))
         options = {g: classes if network.accepts(g) else () for g in dict.fromkeys(inputs)}
         return [options[given] for given in inputs]
@@ -68,7 +72,7 @@ class Perception:
         drawn: list[dict[Struct, Any]] = [{} for _ in answers]
         for found, answer in zip(drawn, answers, strict=True):
             for term in answer:
-                value_of(term, found.setdefault)
+                value_of(term, lambda leaf: type(leaf) is Struct and found.setdefault(leaf))  # noqa: B023
         orders: dict[Network, list[tuple[dict, Struct]]] = defaultdict(list)
         for found in drawn:  # a tensor that another is generated from must be shown as it was used
             self.columns([(arg,) for term in found for arg in term.args])

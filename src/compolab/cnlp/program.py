@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from compolab.cnlp.answers import Answer, Answers
 from compolab.cnlp.builtins import BUILTINS
@@ -19,10 +19,11 @@ from compolab.cnlp.facts import Facts, Row
 from compolab.cnlp.neural import Neural
 from compolab.cnlp.solver import Entry, Solver, TooMany
 from compolab.cnlp.steps import Mode
+from compolab.cnlp.store import Carriers, Store, as_column, spelling
 from compolab.cnlp.syntax import Clause, Goal, Indicator, parse_program, parse_query
-from compolab.cnlp.terms import Store, Var, variables
+from compolab.cnlp.terms import Real, Var, variables
 from compolab.cnlp.voting import Definition, Planner
-from compolab.errors import InputError
+from compolab.errors import InputError, whole
 from compolab.storage import PathLike
 
 STEPS_PER_QUERY = 1000
@@ -98,11 +99,13 @@ class Program:
         >>> Program().add_facts("double", [(n, 2 * n) for n in range(9)]).query("double(N, 14)")
         [N = 7]
         """
-        facts = []
+        facts, name = [], self._store.atom(name)
+        if hasattr(rows, "itertuples"):
+            rows = rows.itertuples(index=False, name=None)
         with _without_collector():
             for number, row in enumerate(rows, 1):
                 try:
-                    if not isinstance(row, tuple | list | np.ndarray):
+                    if not isinstance(row, tuple | list | np.ndarray | Tensor):
                         raise InputError(f"{row!r:.40} is not a row. Write a tuple of arguments.")
                     arity = len(row) if arity is None else arity
                     if len(row) != arity:
@@ -113,7 +116,7 @@ class Program:
             if arity is None:
                 raise InputError(f"facts of {name}: there are no rows. Pass arity= to allow that.")
             self._check_free((name, arity), "neural", "add_facts")
-            self._add_rows((name, arity), facts)
+            self._add_rows((name, arity), _whole_columns(facts))
         return self
 
     def bind(self, name: str, predicate: Neural) -> Self:
@@ -123,7 +126,7 @@ class Program:
                 f"bind: {name} needs a cnlp.Neural. Wrap a torch module as "
                 "Neural([Tensors(*shape), Symbols(classes)], {1: module})."
             )
-        indicator = (name, len(predicate.arguments))
+        indicator = (self._store.atom(name), len(predicate.arguments))
         self._check_free(indicator, "facts", "bind")
         self._definitions.setdefault(indicator, Definition()).neural = predicate
         return self
@@ -167,8 +170,9 @@ class Program:
         """
         if sample is not None and not (isinstance(sample, int | np.integer) and sample > 0):
             raise InputError(f"query: sample={sample!r}. Ask for a positive number of answers.")
+        seed = whole(seed, "seed")
         with _without_collector():
-            planner, root, keys = self._prepare(text, columns, every_class=False)
+            planner, root, keys, _ = self._prepare(text, columns, every_class=False)
             if sample is None:
                 solver = self._solver(planner, len(keys), seed)
                 found = [(solver, entry, entry.answers) for entry in solver.solve(root, keys)]
@@ -221,11 +225,11 @@ class Program:
         """
         with _without_collector():
             columns = {name: [value] for name, value in known.items()}
-            planner, root, keys = self._prepare(text, columns, every_class=True)
+            planner, root, keys, carriers = self._prepare(text, columns, every_class=True)
             solver = self._solver(planner, 1)
             (entry,) = solver.solve(root, keys)
             circuits = Circuits()
-            circuits.extend(solver, entry, [[terms] for terms in entry.answers])
+            circuits.extend(solver, entry, [[terms] for terms in entry.answers], carriers[0])
         names = {variable.name: place for place, variable in enumerate(root.unknown)}
         answers = [Answer(names, terms, entry, solver) for terms in entry.answers]
         logs = circuits.log_probability()
@@ -238,13 +242,13 @@ class Program:
         """Ground a batch of queries once, for training: see `Circuits`."""
         circuits = Circuits()
         with _without_collector():
-            planner, root, keys = self._prepare(text, columns, every_class=True)
+            planner, root, keys, carriers = self._prepare(text, columns, every_class=True)
             largest = max((sum(getattr(t, "size", 1) for t in key) for key in keys), default=1)
             stride = max(1, SYMBOLS_PER_ROUND // max(1, largest))
             for start in range(0, len(keys), stride):
                 solver = self._solver(planner, stride)
-                for entry in solver.solve(root, keys[start : start + stride]):
-                    circuits.extend(solver, entry, [list(entry.answers)])
+                for n, entry in enumerate(solver.solve(root, keys[start : start + stride]), start):
+                    circuits.extend(solver, entry, [list(entry.answers)], carriers[n])
                 solver.release()
         return circuits
 
@@ -254,26 +258,25 @@ class Program:
 
     def _prepare(
         self, text: str, columns: Mapping[str, Any], every_class: bool
-    ) -> tuple[Planner, Mode, list[Row]]:
+    ) -> tuple[Planner, Mode, list[Row], list[Carriers]]:
         """Plan the query as a rule whose head holds its variables, and intern the known values."""
         store = Store(self._store)
         goals = parse_query(text, store)
         written = dict.fromkeys(variables(*(arg for goal in goals for arg in goal.args)))
         terms = []
+        carriers: list[Carriers] = []
         for name, column in columns.items():
             try:
-                if Var(name) not in written:
+                if Var(spelling(name)) not in written:
                     raise InputError(f"{text:.80} has no such variable. Check its spelling.")
-                is_array = isinstance(column, torch.Tensor | np.ndarray) and column.ndim > 0
-                if isinstance(column, str) or not (is_array or isinstance(column, Sequence)):
-                    raise InputError("a batch needs one value a query. Pass a list or a tensor.")
-                terms.append(store.column(column))
+                carriers += [{} for _ in range(len(carriers), len(as_column(column)))]
+                terms.append(store.column(column, carriers))
             except InputError as error:
                 raise InputError(f"query, {name}: {error}") from None
         if len({len(column) for column in terms}) > 1:
             sizes = ", ".join(f"{n} has {len(c)}" for n, c in zip(columns, terms, strict=True))
             raise InputError(f"query: give each variable one value a query, but {sizes}.")
-        known = tuple(map(Var, columns))
+        known = tuple(Var(spelling(name)) for name in columns)
         unknown = tuple(v for v in written if v not in known and not v.name.startswith("_"))
         root = Mode("?-", known + unknown, known, unknown)
         planner = Planner(self._definitions, store, every_class)
@@ -281,7 +284,16 @@ class Program:
             planner.plan(Clause(Goal(root.name, root.args, "query"), goals), root)
         except RecursionError:
             raise InputError("query: its rules build terms too deep to plan. Split them.") from None
-        return planner, root, list(zip(*terms, strict=True)) if terms else [()]
+        keys = _whole_columns(list(zip(*terms, strict=True))) if terms else [()]
+        return planner, root, keys, [self._store.carriers | own for own in carriers or [{}]]
+
+
+def _whole_columns(rows: list[Row]) -> list[Row]:
+    """numpy and pandas turn integers into floats, so a column of whole floats is turned back."""
+    for place, first in enumerate(rows[0] if rows else ()):
+        if type(first) is Real and all(type(r[place]) is Real and r[place] % 1 == 0 for r in rows):
+            rows = [(*row[:place], int(row[place]), *row[place + 1 :]) for row in rows]
+    return rows
 
 
 def _generate_tensors(answers: list[Answer]) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 from compolab.cnlp.facts import Row
 from compolab.cnlp.perception import Perception
 from compolab.cnlp.steps import Call, Classify, Mode, Plan
-from compolab.cnlp.terms import Store
+from compolab.cnlp.store import Store
 from compolab.cnlp.voting import Planner
 from compolab.errors import InputError
 

@@ -11,7 +11,7 @@ from compolab.cnlp import builtins
 from compolab.cnlp.facts import Facts, Row
 from compolab.cnlp.neural import Neural, Symbols
 from compolab.cnlp.syntax import Clause, Goal
-from compolab.cnlp.terms import Struct, Term, Var, text
+from compolab.cnlp.terms import Real, Struct, Term, Var, text
 from compolab.errors import InputError
 
 Pick = Callable[[Row], Row]
@@ -92,7 +92,7 @@ class Plan:
 
 def check_symbol(value: Term) -> None:
     """Refuse a tensor where a neural predicate takes a symbol."""
-    if type(value) not in (int, str) and not isinstance(getattr(value, "name", None), str):
+    if type(value) not in (int, str, Real) and not isinstance(getattr(value, "name", None), str):
         raise InputError("expected a symbol, but got a tensor. Check the order of the arguments.")
 
 

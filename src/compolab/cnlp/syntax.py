@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
 from compolab.cnlp.builtins import BUILTINS
-from compolab.cnlp.terms import CONS, NIL, Pattern, Store, Struct, Term, Var, text, variables
+from compolab.cnlp.store import Store, spelling
+from compolab.cnlp.terms import CONS, NIL, Pattern, Struct, Term, Var, text, variables
 from compolab.errors import InputError
 
 GRAMMAR = r"""
@@ -36,7 +37,7 @@ MINUS: /-(?!-?>)/
 TIMES: /\*(?!\*)|\/\//
 OPEN: "["
 INTEGER: /[0-9]{1,1000}(?![\w']|\.[0-9])/
-NAME: /[^\W\d]\w*/
+NAME: /[^\W\d](?:\w|[^\x00-\x7f\s])*/
 QUOTED: /'(?:[^'\\\n]|''|\\[\\'nt])*'/
 %ignore /\s+|%[^\n]*|\/\*[\s\S]*?\*\//
 """
@@ -106,13 +107,18 @@ class _Builder(Transformer):
         name = str(token)
         if token.type == "QUOTED":
             name = re.sub(r"''|\\.", lambda match: ESCAPES[match[0]], name[1:-1])
-        elif name[0] == "_" or name[0].isupper():
+        elif token.type == "NAME" and not spelling(name).isidentifier():
+            raise InputError(
+                f"{_where(token.line)}: cannot read {name!r}. Put it in single quotes."
+            )
+        elif name[0] == "_" or name[0].istitle():
             if args:
                 raise InputError(
                     f"{_where(token.line)}: {name} is a variable, so it cannot take arguments. "
                     "Start a predicate's name with a small letter."
                 )
-            return Var(f"_#{token.start_pos}" if name == "_" else name), token.line
+            return Var(f"_#{token.start_pos}" if name == "_" else spelling(name)), token.line
+        name = _reading.get()[0].atom(name)
         return _compound(name, args, token.line) if args else (name, token.line)
 
     def infix(self, left: Placed, operator: Token, right: Placed) -> Placed:

@@ -1,18 +1,22 @@
-"""Terms: integers, atoms (str), tensors, variables, and compounds of them.
+"""Terms: integers, floats, atoms (str), strings, tensors, variables, and compounds of them.
 
-Ground compounds and tensors are interned, so comparing or hashing a long list costs nothing.
+Ground compounds and tensors are interned (see `store`), so comparing or hashing a long list costs
+nothing.
 """
 
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 import torch
 
 from compolab.errors import InputError
 
+if TYPE_CHECKING:
+    from compolab.cnlp.store import Store
+
 Term = Any
+Row = tuple[Any, ...]
 NIL, CONS = "[]", "[|]"
 MAX_SIZE = 250_000
 MAX_DEPTH = 120
@@ -51,8 +55,25 @@ class Pattern(NamedTuple):
     depth: int
 
 
+class Real(float):
+    """A float as a term. Python takes 1.0 for 1, and Prolog does not.
+
+    >>> Real(1) == 1, Real(1) == Real(1)
+    (False, True)
+    """
+
+    __slots__ = ()
+    __hash__ = float.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Real and float.__eq__(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
 class Struct:
-    """A ground compound. One whose name is not a str stands for a tensor yet to be generated."""
+    """A ground compound. One whose name is not a str stands for a tensor yet to be computed."""
 
     __slots__ = ("args", "depth", "name", "size")
 
@@ -64,7 +85,7 @@ class Struct:
                 depth = max(depth, arg.depth + (name != CONS or position != 1))
             else:
                 size += 1
-        _check_growth(size, depth)
+        check_growth(size, depth)
         self.name, self.args = name, args
         self.size: int = size
         self.depth: int = depth
@@ -79,7 +100,8 @@ class Datum:
         self.tensor = tensor
 
 
-def _check_growth(size: int, depth: int) -> None:
+def check_growth(size: int, depth: int) -> None:
+    """Refuse a term past the limits."""
     if size > MAX_SIZE or depth > MAX_DEPTH:
         raise InputError(
             f"a term passed the limit of {MAX_SIZE:,} symbols or {MAX_DEPTH} levels (a list with "
@@ -88,104 +110,46 @@ def _check_growth(size: int, depth: int) -> None:
         )
 
 
-class Store:
-    """Interns terms. A query's store extends its program's, and is dropped with its answers."""
-
-    def __init__(self, parent: "Store | None" = None) -> None:
-        self._terms: dict[Any, Any] = {}
-        self._inherited: dict[Any, Any] = parent._terms if parent else {}
-        self.data: dict[Datum, None] = {}
-
-    def struct(self, name: Any, args: tuple[Term, ...]) -> Struct:
-        """The one ground compound with this name and these arguments."""
-        key = (name, args)
-        found = self._terms.get(key) or self._inherited.get(key)
-        if found is None:
-            found = self._terms[key] = Struct(name, args)
-        return found
-
-    def compound(self, name: str, args: tuple[Term, ...]) -> Struct | Pattern:
-        """A compound whose arguments may hold variables."""
-        if not any(type(arg) in (Var, Pattern) for arg in args):
-            return self.struct(name, args)
-        size = 1 + sum(getattr(arg, "size", 1) for arg in args)
-        depth = 1 + max(arg.depth if type(arg) is Pattern else 0 for arg in args)
-        _check_growth(size, depth)
-        return Pattern(name, args, size, depth)
-
-    def column(self, values: Any) -> list[Term]:
-        """Python values as terms. A tensor or array is split along its first axis."""
-        if not isinstance(values, torch.Tensor | np.ndarray):
-            return [self.term(value) for value in values]
-        if isinstance(values, np.ndarray):
-            if values.dtype.kind not in "biuf":
-                return self.column(values.tolist())
-            values = torch.from_numpy(values.copy())
-        if values.is_floating_point():
-            values = values.float()
-        elif values.ndim == 1:
-            return self.column(values.tolist())
-        kind = (values.shape[1:], values.dtype)
-        terms = []
-        for tensor, numbers in zip(values.unbind(), values.numpy(force=True), strict=True):
-            key = (numbers.tobytes(), kind)
-            datum = self._inherited.get(key) or self._terms.setdefault(key, Datum(tensor))
-            self.data[datum] = None
-            terms.append(datum)
-        return terms
-
-    def term(self, value: Any, depth: int = 0) -> Term:
-        """A Python value as a term."""
-        if type(value) in (int, str):
-            return value
-        if isinstance(value, np.integer | np.str_):
-            return value.item()
-        if isinstance(value, torch.Tensor | np.ndarray):
-            return self.column(value[None])[0]
-        _check_growth(0, depth)
-        if isinstance(value, Compound):
-            return self.struct(value.name, tuple(self.term(arg, depth + 1) for arg in value.args))
-        if isinstance(value, list | tuple):
-            tail: Term = NIL
-            for item in reversed(value):
-                tail = self.struct(CONS, (self.term(item, depth + 1), tail))
-            return tail
-        raise InputError(
-            f"{value!r:.60} is a {type(value).__name__}, which is not a term. "
-            "Pass an int, a str, a tensor, a list or a cnlp.Compound."
-        )
-
-
-def _is_cell(term: Term) -> bool:
+def is_cell(term: Term) -> bool:
+    """Whether `term` is a list that is not empty."""
     return type(term) in (Struct, Pattern, Compound) and term.name == CONS and len(term.args) == 2
 
 
-def _items(term: Term) -> tuple[list[Term], Term]:
+def items_of(term: Term) -> tuple[list[Term], Term]:
+    """A list's items, and what it ends in."""
     items = []
-    while _is_cell(term):
+    while is_cell(term):
         item, term = term.args
         items.append(item)
     return items, term
 
 
-def value_of(term: Term, generated: Callable[[Struct], Any]) -> Any:
-    """A ground term as a Python value: the inverse of `Store.term`."""
-    if type(term) is Datum:
-        return term.tensor
-    if type(term) is not Struct:
-        return [] if term == NIL else term
-    if not isinstance(term.name, str):
-        return generated(term)
-    if not _is_cell(term):
-        return Compound(term.name, tuple(value_of(arg, generated) for arg in term.args))
-    items, tail = _items(term)
-    values = [value_of(item, generated) for item in items]
+def value_of(term: Term, leaf: Callable[[Term], Any]) -> Any:
+    """A term as a Python value. `leaf` gives that of all but integers, lists and compounds."""
+    if type(term) is int:
+        return term
+    if type(term) not in (Struct, Pattern) or not isinstance(term.name, str):
+        return [] if term == NIL else leaf(term)
+    if not is_cell(term):
+        return Compound(leaf(term.name), tuple(value_of(arg, leaf) for arg in term.args))
+    items, tail = items_of(term)
+    values = [value_of(item, leaf) for item in items]
     if tail == NIL:
         return values
-    improper = value_of(tail, generated)
+    improper = value_of(tail, leaf)
     for value in reversed(values):
         improper = Compound(CONS, (value, improper))
     return improper
+
+
+def replace(term: Term, new: Mapping[Term, Term], store: "Store") -> Term:
+    """A ground term with each part that is a key of `new` replaced."""
+    if type(term) is not Struct or term in new:
+        return new.get(term, term)
+    if not is_cell(term):
+        return store.struct(term.name, tuple([replace(arg, new, store) for arg in term.args]))
+    items, tail = items_of(term)
+    return store.chain([replace(item, new, store) for item in items], replace(tail, new, store))
 
 
 def variables(*terms: Term) -> Iterator[Var]:
@@ -219,7 +183,7 @@ def text(term: Term, tensor_text: Callable[[Any], str] = lambda _: "<tensor>") -
 
     if isinstance(term, str):
         return _atom_text(term)
-    if isinstance(term, int):
+    if isinstance(term, int | float):
         return str(term)
     if isinstance(term, list):
         return f"[{joined(term)}]"
@@ -227,8 +191,8 @@ def text(term: Term, tensor_text: Callable[[Any], str] = lambda _: "<tensor>") -
         return term.name.partition("#")[0]
     if isinstance(term, torch.Tensor | Datum) or not isinstance(term.name, str):
         return tensor_text(term)
-    if _is_cell(term):
-        items, tail = _items(term)
+    if is_cell(term):
+        items, tail = items_of(term)
         return f"[{joined(items)}]" if tail == NIL else f"[{joined(items)}|{joined([tail])}]"
     if term.name in INFIX and len(term.args) == 2:
         return f"{operand(term.args[0])} {term.name} {operand(term.args[1])}"
@@ -238,7 +202,7 @@ def text(term: Term, tensor_text: Callable[[Any], str] = lambda _: "<tensor>") -
     return name + (f"({joined(term.args)})" if term.args else "")
 
 
-def substitute(term: Term, bindings: dict[Var, Term], store: Store) -> Term:
+def substitute(term: Term, bindings: dict[Var, Term], store: "Store") -> Term:
     """`term` with its bound variables replaced, all the way down."""
     while type(term) is Var and term in bindings:
         term = bindings[term]
@@ -247,7 +211,7 @@ def substitute(term: Term, bindings: dict[Var, Term], store: Store) -> Term:
     return store.compound(term.name, tuple([substitute(a, bindings, store) for a in term.args]))
 
 
-def unify(pairs: list[tuple[Term, Term]], store: Store) -> dict[Var, Term] | None:
+def unify(pairs: list[tuple[Term, Term]], store: "Store") -> dict[Var, Term] | None:
     """The most general unifier of each pair, or None. Variables on the left give way first."""
     bindings: dict[Var, Term] = {}
     while pairs:

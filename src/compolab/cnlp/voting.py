@@ -12,8 +12,9 @@ from compolab.cnlp.builtins import BUILTINS, COMPARISONS, TESTS
 from compolab.cnlp.facts import Facts, picker
 from compolab.cnlp.neural import Neural, Symbols
 from compolab.cnlp.steps import Call, Classify, Mode, Network, Plan, Recipe, Voted
+from compolab.cnlp.store import Store
 from compolab.cnlp.syntax import Clause, Goal, Indicator
-from compolab.cnlp.terms import Pattern, Store, Term, Var, substitute, text, unify, variables
+from compolab.cnlp.terms import Pattern, Term, Var, substitute, text, unify, variables
 from compolab.errors import InputError
 
 MAX_MODES = 20_000
@@ -225,6 +226,10 @@ class _Compiler:
         recursive = self._is_recursive(goal)
         if mode in self.planner.generative:
             return GENERATE, len(free), recursive
+        if not free and any(
+            other.name in COMPARISONS or other.name == "is" for other in self.plan.clause.body
+        ):
+            return CHECK, 1, recursive  # it may be what keeps other values out of the arithmetic
         if free and not mode.known:
             return ALL_RULES, len(free), recursive
         return (RULES if recursive or len(free) > 1 else SINGLE_RULE), len(free), recursive
