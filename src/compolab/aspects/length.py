@@ -1,19 +1,19 @@
 """Productivity, and overgeneralisation, which corrupts its training data."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
 from compolab import babi
-from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, deal, hold_out, sized
-from compolab.errors import InputError
+from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, deal, generated, hold_out, sized
+from compolab.aspects.values import number
+from compolab.errors import whole
 
 TEST_DEPTHS = range(9, 31)
 CORRUPTIONS = (0.1, 0.2, 0.3, 0.4, 0.5)
 
 
-@lru_cache(maxsize=16)
+@generated
 def productivity(
     *,
     hard: bool = False,
@@ -31,8 +31,6 @@ def productivity(
     >>> len(split.train), len(split.test)
     (1050, 2244)
     """
-    if fold not in (None, *range(5)):
-        raise InputError(f"fold is {fold!r}. Give 0 to 4, or leave it out.")
     short = babi.generate(DEPTHS, sized(250, scale), seed=3 * seed, hard=hard, moves=moves)
     long = babi.generate(TEST_DEPTHS, sized(170, scale), seed=3 * seed + 1, hard=hard, moves=moves)
     unseen = babi.generate(
@@ -63,8 +61,7 @@ def overgeneralisation(
     >>> len(split.taught), len(split.test)
     (1050, 210)
     """
-    if not 0 <= corruption <= 0.5:
-        raise InputError(f"corruption is {corruption!r}. Give a share from 0 to 0.5.")
+    corruption, seed = number(corruption, "corruption", 0, 0.5), whole(seed, "seed")
     clean = productivity(hard=hard, scale=scale, seed=seed, fold=None, moves=moves)
     stories = clean.train
     group = len(stories) // (2 * len(DEPTHS))

@@ -1,10 +1,9 @@
 """Systematicity: people and places that were seen apart, met together."""
 
-from functools import lru_cache
 from itertools import product
 from random import Random
 
-from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, hold_out, sized
+from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, generated, hold_out, sized
 from compolab.babi import OBJECTS, PEOPLE, PLACES, Example
 from compolab.babi.generation import MOVE_SHARE, ask, tell
 
@@ -84,7 +83,7 @@ def _draw(
     return ask(rng, tell(rng, pairs, places, moves), person, answer, options)
 
 
-@lru_cache(maxsize=8)
+@generated
 def systematicity(
     *, hard: bool = False, scale: float = 1.0, seed: int = 0, moves: tuple[str, ...] = MOVES
 ) -> Split:

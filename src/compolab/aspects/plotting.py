@@ -8,12 +8,23 @@ import pandas as pd
 
 from compolab.aspects.scores import clopper_pearson
 from compolab.babi import SHORTCUTS
+from compolab.errors import InputError, whole
 from compolab.intervals import interval
 
 _MARKERS = "osD^vP<>Xph*"
 
 
-def _labelled(frame: pd.DataFrame) -> pd.DataFrame:
+def _as_typed(name: Any) -> str:
+    """A name that matplotlib neither reads as mathematics nor leaves out of a legend."""
+    text = str(name).replace("$", r"\$")
+    return f"\u200b{text}" if text.startswith("_") else text
+
+
+def _labelled(frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    if not isinstance(frame, pd.DataFrame) or frame.empty:
+        raise InputError("there are no rows. Give a table from `evaluate`.")
+    if missing := [column for column in columns if column not in frame]:
+        raise InputError(f"the table has no column {missing[0]!r:.60}. Give one from `evaluate`.")
     return frame if "model" in frame else frame.assign(model="model")
 
 
@@ -30,10 +41,10 @@ def plot(scores: pd.DataFrame, colours: Mapping[str, str] | None = None, columns
     """
     from matplotlib import pyplot
 
-    scores = _labelled(scores)
+    scores = _labelled(scores, "aspect", "corruption", "train", "test", "cscore")
     models = list(scores["model"].unique())
     panels = list(scores.groupby(["aspect", "corruption"], sort=False))
-    columns = min(len(panels), columns)
+    columns = min(len(panels), whole(columns, "columns", 1))
     rows = -(-len(panels) // columns)
     size = (max(6.0, columns * (1.3 + 0.55 * len(models))), 0.7 + 3.4 * rows)
     figure, grid = pyplot.subplots(
@@ -43,8 +54,9 @@ def plot(scores: pd.DataFrame, colours: Mapping[str, str] | None = None, columns
         for model, runs in panel.groupby("model"):
             x = models.index(model)
             plot_runs(axes, x, runs, (colours or {}).get(model, f"C{x}"))
+        aspect = _as_typed(aspect)
         axes.set_title(f"{aspect}\n{corruption:.0%} corrupted" if corruption else aspect)
-        axes.set_xticks(range(len(models)), models, rotation=30, ha="right")
+        axes.set_xticks(range(len(models)), [_as_typed(m) for m in models], rotation=30, ha="right")
         axes.set_xlim(-0.6, len(models) - 0.4)
         axes.axhline(0.5, color="grey", linewidth=0.8, linestyle=":")
     for axes in grid.flat[len(panels) :]:
@@ -79,7 +91,7 @@ def add_legend(figure: Any, selected: bool = False, test: str = "Test") -> None:
     marks = {"_": "Train", "x": test, "o": "mean cScore, 95% interval", ".": "one run"}
     marks |= {"*": "best on validation"} if selected else {}
     handles = [
-        Line2D([], [], color="k", marker=mark, linestyle="", label=label, markersize=7)
+        Line2D([], [], color="k", marker=mark, linestyle="", label=_as_typed(label), markersize=7)
         for mark, label in marks.items()
     ]
     figure.legend(
@@ -101,7 +113,8 @@ def accuracy_by(stories: pd.DataFrame, column: str) -> pd.DataFrame:
     0  model      2      150      1       0.5  0.42  0.58
     """
     rows = []
-    for (model, value), group in _labelled(stories).groupby(["model", column], sort=False):
+    stories = _labelled(stories, column, "seed", "correct")
+    for (model, value), group in stories.groupby(["model", column], sort=False):
         runs = group.groupby("seed")["correct"].mean()
         mean, low, high = interval(runs)
         if len(runs) == 1:
@@ -131,7 +144,9 @@ def plot_accuracy(
             )
             continue
         colour, marker = (colours or {}).get(model, f"C{number}"), _MARKERS[number % len(_MARKERS)]
-        axes.plot(x, rows["accuracy"], color=colour, marker=marker, markersize=3.5, label=model)
+        axes.plot(
+            x, rows["accuracy"], color=colour, marker=marker, markersize=3.5, label=_as_typed(model)
+        )
         axes.fill_between(x, rows["low"], rows["high"], color=colour, alpha=0.15, linewidth=0)
     if train_up_to is not None:
         axes.axvline(train_up_to + 0.5, color="k", linewidth=0.7)

@@ -6,6 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
+from compolab.aspects.values import as_array
+from compolab.errors import InputError
+
+
+def _accuracies(values: Any, name: str) -> Any:
+    array = as_array(values)
+    if array.dtype.kind not in "biuf" or (np.abs(array - 0.5) > 0.5 + 1e-9).any():
+        raise InputError(f"{name} is not an accuracy. Give shares from 0 to 1, not percentages.")
+    return values if hasattr(values, "to_numpy") else array
+
 
 def cfact(train: ArrayLike, test: ArrayLike) -> Any:
     """The drop in accuracy from train to test, or 0 if there is none. Takes arrays too.
@@ -13,7 +23,7 @@ def cfact(train: ArrayLike, test: ArrayLike) -> Any:
     >>> float(cfact(0.75, 0.5)), float(cfact(0.5, 0.75))
     (0.25, 0.0)
     """
-    return np.maximum(0.0, np.subtract(train, test))
+    return np.maximum(0.0, np.subtract(_accuracies(train, "train"), _accuracies(test, "test")))
 
 
 def cscore(train: ArrayLike, test: ArrayLike) -> Any:
@@ -22,7 +32,7 @@ def cscore(train: ArrayLike, test: ArrayLike) -> Any:
     >>> float(cscore(1.0, 0.75))
     0.5
     """
-    return np.multiply(1 - 2 * cfact(train, test), train)
+    return np.multiply(1 - 2 * cfact(train, test), _accuracies(train, "train"))
 
 
 def clopper_pearson(right: ArrayLike, total: ArrayLike) -> tuple[Any, Any]:
@@ -31,6 +41,8 @@ def clopper_pearson(right: ArrayLike, total: ArrayLike) -> tuple[Any, Any]:
     >>> [round(float(end), 3) for end in clopper_pearson(10, 10)]
     [0.692, 1.0]
     """
-    hits, misses = np.asarray(right), np.subtract(total, right)
+    hits, misses = as_array(right), as_array(total) - as_array(right)
+    if (hits < 0).any() or (misses < 0).any() or (np.abs(hits - hits.round()) > 1e-6).any():
+        raise InputError("right must count the right answers, from 0 to total.")
     low = np.where(hits == 0, 0.0, betaincinv(hits, misses + 1, 0.025))
     return low, np.where(misses == 0, 1.0, betaincinv(hits + 1, misses, 0.975))

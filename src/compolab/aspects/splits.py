@@ -1,24 +1,27 @@
 """A test's data: its parts, their strata of difficulty, and the validation schemes."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, wraps
 from random import Random
-from typing import Any
+from typing import Any, ParamSpec
 
 import numpy as np
 import pandas as pd
 
 from compolab.aspects.scores import cscore
+from compolab.aspects.values import choice, flag, number
 from compolab.babi import VERBS, Example
-from compolab.errors import InputError
+from compolab.errors import whole
 
+P = ParamSpec("P")
 Part = tuple[Example, ...]
 MOVES = VERBS["move"]
 DEPTHS = range(2, 9)  # of Train in every test
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Split:
     """The data of one test. A model is fitted on `taught` and scored on `parts`.
 
@@ -33,6 +36,15 @@ class Split:
     parts: Mapping[str, Part]
     strata: Mapping[str, np.ndarray]
     corruption: float = 0.0
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{len(part)} {name}" for name, part in self.parts.items())
+        return f"<Split for {self.aspect}: {sizes}>"
+
+    def named(self, parts: str | Iterable[str]) -> list[str]:
+        """The names of one or more parts, checked."""
+        names = [parts] if isinstance(parts, str) else parts
+        return [choice(name, "the part", self.parts) for name in names]
 
     @property
     def train(self) -> Part:
@@ -61,9 +73,31 @@ class Split:
                     "answer": np.array([example.answer for example in self.parts[name]], bool),
                 }
             )
-            for name in parts
+            for name in self.named(parts)
         ]
         return pd.concat(frames, ignore_index=True)
+
+
+def generated(build: Callable[P, Split]) -> Callable[P, Split]:
+    """Check the options that the generated tests share, and build each split only once."""
+    remembered: Any = lru_cache(maxsize=16)(build)
+    checks: dict[str, Callable[[Any, str], Any]] = {
+        "hard": flag,
+        "seed": whole,
+        "scale": lambda value, name: number(value, name, 0, 20, above=True),
+        "fold": lambda value, name: None if value is None else whole(value, name, 0, 4),
+        "moves": lambda value, _: value if isinstance(value, str) else tuple(value),
+    }
+
+    @wraps(build)
+    def checked(*arguments: P.args, **options: P.kwargs) -> Split:
+        known = {k: checks[k](value, k) for k, value in options.items() if k in checks}
+        split = remembered(*arguments, **options | known)
+        # A copy, so that a caller's edits do not reach the next caller.
+        strata = {name: levels.copy() for name, levels in split.strata.items()}
+        return replace(split, parts=dict(split.parts), strata=strata)
+
+    return checked
 
 
 def assemble(
@@ -99,8 +133,6 @@ def hold_out(
 
 def sized(count: int, scale: float) -> int:
     """`count` scaled, in whole tens so that five folds hold as many yes as no."""
-    if not 0 < scale <= 20:
-        raise InputError(f"scale is {scale!r}. Give a number above 0 and up to 20.")
     return 10 * max(1, round(count * scale / 10))
 
 

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import lru_cache
 from random import Random
 
 from compolab import babi
-from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, deal, sized
+from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, deal, generated, sized
 from compolab.babi import VERBS, Example
 from compolab.babi.stories import VERB_CLASS
 from compolab.errors import InputError
@@ -92,7 +91,7 @@ def _structures(count: int, hard: bool, seed: int) -> list[Example]:
     return [example for _, pair in ranked for example in pair][:count]
 
 
-@lru_cache(maxsize=8)
+@generated
 def substitutivity(
     *, hard: bool = False, scale: float = 1.0, seed: int = 0, moves: tuple[str, ...] = MOVES
 ) -> Split:

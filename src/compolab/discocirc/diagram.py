@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from compolab.aspects.values import choice, flag
 from compolab.babi import Example, Sentence
 from compolab.errors import InputError
+from compolab.spelling import plain
 
 
 class Wire(NamedTuple):
@@ -132,7 +134,8 @@ def assertion(person: str, place: str, answer: bool, in_wire: str = "place") -> 
     >>> [box.word for box in assertion("Ann", "shed", False).boxes]
     ['not.top', 'is.top', 'in', 'is.bottom', 'not.bottom']
     """
-    wires = (Wire(person, "P"), Wire(place, "L"))
+    answer, in_wire = flag(answer, "answer"), choice(in_wire, "in_wire", ("place", "person"))
+    wires = (Wire(plain(person), "P"), Wire(plain(place), "L"))
     is_in = Frame("is", wires, Box("in", wires[1:] if in_wire == "place" else wires[:1]))
     return Diagram(wires, (is_in if answer else Frame("not", wires, is_in),))
 

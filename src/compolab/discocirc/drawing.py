@@ -29,4 +29,6 @@ def draw(diagram: Any, axes: Any = None, *, fontsize: int = 9) -> Any:
     axes.set_aspect("auto")
     for label in axes.texts if drawable.has_frames else ():
         label.set(va="center", bbox={"boxstyle": "square,pad=0.25", "fc": "white", "lw": 0.8})
+    for label in axes.texts if isinstance(diagram, Diagram) else ():
+        label.set_parse_math(False)
     return axes

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import null_space
 
+from compolab.aspects.values import flag
 from compolab.babi import Example
 from compolab.discocirc.channel import Channel
 from compolab.discocirc.diagram import Box, Diagram, Frame, Wire
@@ -20,7 +21,7 @@ from compolab.errors import InputError
 
 def _diagrams(model: Model, example: Example, answer: bool) -> tuple[Diagram, Diagram]:
     question = model.diagram(example)
-    return question.story, question.yes if answer else question.no
+    return question.story, question.yes if flag(answer, "answer") else question.no
 
 
 def _cannot(model: Model, target: str, able: str) -> InputError:

@@ -13,6 +13,7 @@ from compolab.discocirc.model import Model
 from compolab.discocirc.quantum import Quantum
 from compolab.discocirc.tensors import TensorModel
 from compolab.errors import InputError
+from compolab.spelling import plain
 
 MAX_FRAGMENT_NOUNS = 10
 
@@ -44,7 +45,7 @@ def fragment(
     >>> fragment("Ap-Ao") == fragment("Andrew moved to the park. Andrew grabbed the milk.")
     True
     """
-    text = text.strip()
+    text = plain(text).strip()
     if text == "ID":
         return Diagram()
     if re.fullmatch(f"{_STEP}(-{_STEP})*", text):
@@ -139,7 +140,7 @@ def word_overlap(model: TensorModel, first: str, second: str) -> float:
     """
     if not isinstance(model, TensorModel):
         raise InputError("word_overlap needs matrices. Use relative_overlaps for this model.")
-    matrices = [_meaning(model, word) for word in (first, second) if word != "identity"]
+    matrices = [_meaning(model, plain(word)) for word in (first, second) if word != "identity"]
     shape = matrices[0].shape if matrices else (1, 1)
     matrices += [np.eye(shape[0])] * (2 - len(matrices))
     if matrices[1].shape != shape:

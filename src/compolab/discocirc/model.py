@@ -1,6 +1,7 @@
 """What all semantics share: a vocabulary, fitting as in Duneau's "Pipeline", and saving."""
 
 import copy
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -12,15 +13,18 @@ import torch
 
 from compolab import storage
 from compolab.aspects import cscore
+from compolab.aspects.values import as_array, choice, number
 from compolab.babi import Example
 from compolab.discocirc import plan
 from compolab.discocirc.diagram import Diagram, Question, assertion, question_diagram
 from compolab.discocirc.kernels.adam import Adam, start_adam
 from compolab.discocirc.training import Curriculum, progress_bar, select_epoch, split_off
-from compolab.errors import InputError
+from compolab.errors import InputError, whole
+from compolab.spelling import plain
 
 FORMAT, FORMAT_VERSION = "DisCoCirc model", 2
 MAX_CHECKPOINT_BYTES = 4_000_000_000
+_TRAINING_SETTINGS = ("seed", "epochs", "learning_rate", "batch_size", "loss")
 _NO_TRAINING = start_adam(0, 0.0)
 
 
@@ -42,28 +46,32 @@ class Model(ABC):
     semantics: ClassVar[dict[str, type["Model"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        Model.semantics.setdefault(cls.__name__, cls)
+        Model.semantics[cls._saved_name()] = cls
+
+    @classmethod
+    def _saved_name(cls) -> str:
+        """The latest class of a name stands for it, except that none displaces one of ours."""
+        holder = Model.semantics.get(cls.__name__, cls)
+        clash = holder.__module__.startswith("compolab.") and holder.__module__ != cls.__module__
+        return f"{cls.__name__} (user's)" if clash else cls.__name__
 
     def __post_init__(self) -> None:
         self.require_whole("seed", 0, 2**63)
         self.require_whole("epochs", 1, 10**6)
         self.require_whole("batch_size", 1, 10**9)
-        if not (isinstance(self.learning_rate, int | float) and 0 < self.learning_rate < np.inf):
-            raise InputError(f"learning_rate is {self.learning_rate!r}. Give a positive number.")
-        if self.in_wire not in ("place", "person"):
-            raise InputError(f"in_wire is {self.in_wire!r}. Use 'place' or 'person'.")
+        self.learning_rate = number(self.learning_rate, "learning_rate", 0, 1e300, above=True)
+        self.in_wire = choice(self.in_wire, "in_wire", ("place", "person"))
         self.words: list[str] = []
         self.parameters = np.zeros(0)
         self.checkpoints: list[np.ndarray] = []
         self.history = pd.DataFrame()
         self.epoch = 0
+        self._fitted_as: dict[str, Any] = {}
+        self._lexicon: plan.Lexicon
 
     def require_whole(self, setting: str, low: int, high: int) -> None:
         """Refuse a setting that is not a whole number in a range."""
-        value = getattr(self, setting)
-        if not (isinstance(value, int | np.integer) and low <= value <= high):
-            raise InputError(f"{setting} is {value!r}. Give a whole number from {low} to {high}.")
-        setattr(self, setting, int(value))
+        setattr(self, setting, whole(getattr(self, setting), setting, low, high))
 
     @abstractmethod
     def initial(self, arity: int, rng: np.random.Generator) -> np.ndarray:
@@ -93,18 +101,50 @@ class Model(ABC):
 
     def restore(self, words: Sequence[str], parameters: np.ndarray | None = None) -> Self:
         """Become the model with these `words` and `parameters` (by default, random ones)."""
-        rng = np.random.default_rng(self.seed)
-        drawn = {word: self.initial(plan.ARITY.get(word, 0), rng) for word in words}
-        flat = np.concatenate(list(drawn.values()))
-        if parameters is not None and parameters.shape != flat.shape:
+        other, words = self._unfitted(), _respelled(words)
+        sizes = other._sizes(words, 1)
+        if parameters is None:
+            rng = np.random.default_rng(other.seed)
+            parameters = np.concatenate([other.initial(plan.ARITY.get(w, 0), rng) for w in words])
+        flat = np.array(as_array(parameters), np.float64)
+        if flat.shape != (sum(sizes),):
             raise InputError(
-                f"{parameters.size} parameters were given, but these words and settings take "
-                f"{flat.size}. Use the settings that the parameters were trained with."
+                f"{flat.size} parameters were given, but these words and settings take "
+                f"{sum(sizes)}. Use the settings that the parameters were trained with."
             )
-        self.words = list(drawn)
-        self.parameters = flat if parameters is None else np.array(parameters, np.float64)
-        self._lexicon = plan.lexicon({w: len(values) for w, values in drawn.items()}, self._sides)
+        if np.isnan(flat).any():
+            raise InputError("the parameters hold NaN, so they are damaged. Fit the model again.")
+        other.words, other.parameters, other._fitted_as = words, flat, other._settings()
+        other._lexicon = plan.lexicon(dict(zip(words, sizes, strict=True)), other._sides)
+        if not self.words:  # a history given to a blank model is that of these parameters
+            other.history, other.epoch = self.history, self.epoch
+        elif words == self.words and other._fitted_as == self._fitted_as:
+            other.checkpoints = self.checkpoints
+        vars(self).update(vars(other))
         return self
+
+    def _unfitted(self) -> Self:
+        """A copy with no words, whose settings are checked again in case they were assigned."""
+        other = copy.copy(self)
+        other.__post_init__()
+        return other
+
+    def _settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _size(self, arity: int) -> int:
+        return len(self.initial(arity, np.random.default_rng(0)))
+
+    def _sizes(self, words: Sequence[str], copies: int) -> list[int]:
+        """How many parameters each word has; refuses too many before any is drawn."""
+        by_arity = [self._size(arity) for arity in range(3)]
+        sizes = [by_arity[plan.ARITY.get(word, 0)] for word in words]
+        if 8 * sum(sizes) * copies > MAX_CHECKPOINT_BYTES:
+            raise InputError(
+                f"{copies} checkpoints of {sum(sizes)} parameters are over the limit "
+                f"of {MAX_CHECKPOINT_BYTES} bytes. Use fewer epochs or a smaller model."
+            )
+        return sizes
 
     def fit(
         self,
@@ -119,16 +159,26 @@ class Model(ABC):
 
         Without `valid`, a fifth of `train` stands in for it (see `split_off`). With `harder`,
         the epoch with the best cScore(valid, harder) is kept instead: the paper's Comp AB.
+        A fit that is refused or interrupted leaves the model as it was.
         """
-        train = _checked(train, "train")
-        self.initialise(train)
-        if 8 * self.n_parameters * self.epochs > MAX_CHECKPOINT_BYTES:
-            raise InputError(
-                f"{self.epochs} checkpoints of {self.n_parameters} parameters are over the limit "
-                f"of {MAX_CHECKPOINT_BYTES} bytes. Use fewer epochs or a smaller model."
-            )
-        if curriculum is not None and len(curriculum.levels) != len(train):
-            raise InputError("the curriculum does not fit train. Give one level for each story.")
+        trained = self._unfitted()
+        trained._train(_checked(train, "train"), valid, harder, curriculum, progress)
+        vars(self).update(vars(trained))
+        return self
+
+    def _train(
+        self,
+        train: list[Example],
+        valid: Sequence[Example] | None,
+        harder: Sequence[Example] | None,
+        curriculum: Curriculum | None,
+        progress: bool,
+    ) -> None:
+        words = plan.vocabulary(train)
+        self._sizes(words, self.epochs)
+        self.restore(words)
+        if curriculum is not None and len(getattr(curriculum, "levels", ())) != len(train):
+            raise InputError("give a Curriculum with one level for each story of train.")
         rng = np.random.default_rng([self.seed, 1])
         taught = np.arange(len(train))
         if valid is None:
@@ -158,10 +208,12 @@ class Model(ABC):
         self.history = pd.DataFrame(rows)
         self.epoch = select_epoch(self.history)
         self.parameters = self.checkpoints[self.epoch - 1].copy()
-        return self
+        if np.isnan(self.parameters).any():
+            raise InputError("training overflowed. Lower learning_rate, or use shorter stories.")
 
     def at(self, epoch: int) -> Self:
         """The model as it was after `epoch`, counted from 1."""
+        epoch = whole(epoch, "epoch")
         if not 1 <= epoch <= len(self.checkpoints):
             raise InputError(
                 f"there is no checkpoint for epoch {epoch}. This model has {len(self.checkpoints)}"
@@ -179,6 +231,8 @@ class Model(ABC):
     def predict(self, examples: Sequence[Example]) -> np.ndarray:
         """The answer to each example, as an array of bool. A tie is a no."""
         overlaps = self.overlaps(examples)
+        if lost := np.isnan(overlaps).any(axis=1).sum():
+            warnings.warn(f"{lost} stories overflowed, and were answered no.", stacklevel=2)
         return overlaps[:, 0] > overlaps[:, 1]
 
     def accuracy(self, examples: Sequence[Example]) -> float:
@@ -224,8 +278,8 @@ class Model(ABC):
         """Write the settings, words, selected parameters and history as safetensors."""
         self._require_fitted()
         header = {
-            "semantics": type(self).__name__,
-            "settings": {field.name: getattr(self, field.name) for field in fields(self)},
+            "semantics": self._saved_name(),
+            "settings": self._fitted_as,
             "words": self.words,
             "epoch": self.epoch,
             "history": list(self.history),
@@ -240,6 +294,13 @@ class Model(ABC):
     def _require_fitted(self) -> None:
         if not self.words:
             raise InputError("the model has no words yet. Call fit(train) first.")
+        for name, value in self._fitted_as.items():
+            now = getattr(self, name)
+            if name not in _TRAINING_SETTINGS and now is not value and np.any(now != value):
+                raise InputError(
+                    f"{name} was {value!r:.60} when the model was fitted, and is now "
+                    f"{now!r:.60}. Set it back, or fit again."
+                )
 
     def _plans(self, examples: Sequence[Example]) -> plan.Plans:
         self._require_fitted()
@@ -252,6 +313,19 @@ class Model(ABC):
         order = np.arange(len(stories.answers)) if order is None else order
         overlaps, _ = self._run(stories, order, _NO_TRAINING, 0)
         return float(np.mean((overlaps[:, 0] > overlaps[:, 1]) == stories.answers[order]))
+
+
+def _respelled(words: Sequence[str]) -> list[str]:
+    """The words as stories now spell them. Of two that look alike, the plain one is kept."""
+    found = list(dict.fromkeys(map(str, words)))
+    taken = set(found)
+    for position, word in enumerate(found):
+        if plain(word) not in taken:
+            found[position] = plain(word)
+            taken.add(plain(word))
+    if not found:
+        raise InputError("words is empty. Give the words of a fitted model.")
+    return found
 
 
 def _checked(examples: Any, name: str, allow_empty: bool = False) -> list[Example]:
@@ -276,11 +350,6 @@ def load(path: storage.PathLike) -> Model:
         if header["semantics"] not in Model.semantics:
             raise InputError(f"its semantics is {header['semantics']!r}. Import that class first.")
         model = Model.semantics[header["semantics"]](**header["settings"])
-        rng = np.random.default_rng(0)
-        # Counted before anything is drawn, so that a small file cannot ask for a huge model.
-        sizes = [len(model.initial(arity, rng)) for arity in range(3)]
-        if sum(sizes[plan.ARITY.get(w, 0)] for w in header["words"]) != arrays["parameters"].size:
-            raise ValueError("the parameters do not fit the words")
         if any(box.word not in header["words"] for box in plan.PHRASES[plan.NO]):
             raise ValueError("the assertions have no parameters")
         model.restore(header["words"], arrays["parameters"])

@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 import torch
 
+from compolab.aspects.values import choice
 from compolab.discocirc import plan
 from compolab.discocirc.diagram import Diagram, Question, Wire
-from compolab.discocirc.kernels import feedforward
+from compolab.discocirc.kernels import feedforward, signals
 from compolab.discocirc.kernels.adam import Adam
 from compolab.discocirc.kernels.loss import LOSSES
 from compolab.discocirc.model import Model
@@ -46,17 +47,17 @@ class Neural(Model):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_whole("dimension", 1, 256)
-        if self.loss not in ("logistic", "softmax"):
-            raise InputError(f"loss is {self.loss!r}. Use 'logistic' or 'softmax'.")
-        if self.activation not in list(_ACTIVATIONS):
-            raise InputError(f"activation is {self.activation!r}. Use 'relu', 'mish' or None.")
-        if not (
-            isinstance(self.hidden, tuple | list)
-            and len(self.hidden) <= 8
-            and all(factor in range(1, 9) for factor in self.hidden)
-        ):
-            raise InputError(f"hidden is {self.hidden!r}. Give up to 8 factors of 1 to 8: (2, 2).")
+        self.loss = choice(self.loss, "loss", ("logistic", "softmax"))
+        self.activation = choice(self.activation, "activation", _ACTIVATIONS)
+        listed = isinstance(self.hidden, tuple | list) or getattr(self.hidden, "ndim", 0) == 1
+        if not listed or len(self.hidden) > 8 or any(n not in range(1, 9) for n in self.hidden):
+            raise InputError(
+                f"hidden is {self.hidden!r:.60}. Give up to 8 factors of 1 to 8: (2, 2)."
+            )
         self.hidden = tuple(map(int, self.hidden))
+
+    def _size(self, arity: int) -> int:
+        return sum(m * n for m, n in self._layer_shapes(arity)) if arity else self.dimension
 
     def _layer_shapes(self, arity: int) -> list[tuple[int, int]]:
         sizes = [self.dimension * factor for factor in (arity, *self.hidden, arity)]
@@ -86,6 +87,8 @@ class Neural(Model):
         claims = [self.state(assertion, weights) for assertion in (question.yes, question.no)]
         return torch.stack([_dot(story, claim) for claim in claims])
 
+    @torch.inference_mode(False)
+    @torch.enable_grad()
     def effect(self, fragment: Diagram, assertion: Diagram) -> np.ndarray:
         """The overlap's gradient in the fragment's inputs, at its nouns; exact for Linear."""
         weights = self.weights()
@@ -104,8 +107,16 @@ class Neural(Model):
         activation = _ACTIVATIONS[self.activation][0]
         shape = feedforward.Shape(self.dimension, hidden, activation)
         loss = LOSSES.index(self.loss)
-        return feedforward.run(
-            self.parameters, shape, self._lexicon, stories, order, adam, batch, loss
+        return signals.call(
+            feedforward.run,
+            self.parameters,
+            shape,
+            self._lexicon,
+            stories,
+            order,
+            adam,
+            batch,
+            loss,
         )
 
 

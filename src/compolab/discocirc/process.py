@@ -7,9 +7,10 @@ from typing import ClassVar
 import numpy as np
 import torch
 
+from compolab.aspects.values import choice
 from compolab.discocirc import plan
 from compolab.discocirc.diagram import Diagram, Question
-from compolab.discocirc.kernels import network
+from compolab.discocirc.kernels import network, signals
 from compolab.discocirc.kernels.adam import Adam, adam_step
 from compolab.discocirc.kernels.loss import LOSSES
 from compolab.discocirc.tensors import MAX_BITS, TensorModel, act, to_front
@@ -35,8 +36,7 @@ class Process(TensorModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.loss not in LOSSES:
-            raise InputError(f"loss is {self.loss!r}. Choose from {LOSSES}.")
+        self.loss = choice(self.loss, "loss", LOSSES)
         if len(self.discard) not in (2, 4, 8):
             raise InputError(f"discard has {len(self.discard)} numbers. A wire holds 2, 4 or 8.")
 
@@ -67,17 +67,20 @@ class Process(TensorModel):
         return reduce(torch.kron, [one] * wires, torch.ones(1, dtype=torch.float64))
 
     def _prepare(self, plans: plan.Plans) -> network.Schedule:
-        stories = network.schedule(plans, self._bits)
+        stories = signals.call(network.schedule, plans, self._bits)
         plan.refuse_wide(stories.width, MAX_BITS // self._bits, "wires")
         return stories
 
+    @torch.inference_mode(False)
+    @torch.enable_grad()
     def _run(
         self, stories: network.Schedule, order: np.ndarray, adam: Adam, batch: int
     ) -> tuple[np.ndarray, np.ndarray]:
         if batch:  # the backward pass keeps a state for each sentence
             needed = np.diff(stories.start) * 16.0 * len(self.discard) ** stories.width
             plan.refuse_wide(np.ceil(needed / 1e9).astype(int), MAX_TRAINING_BYTES // 10**9, "GB")
-        tables, discard = _Tables(self), np.array(self.discard)
+        tables, discard = _Tables(self), np.array(self.discard, np.float64)
+        tables.check_discard()
         overlaps, losses = np.empty((len(order), 2)), np.empty(len(order))
         size = batch or max(len(order), 1)
         for first in range(0, len(order), size):
@@ -85,7 +88,8 @@ class Process(TensorModel):
             flat = torch.from_numpy(self.parameters).requires_grad_(batch > 0)
             tensors = tables.build(flat, stories.asked[chosen])
             phrases, states, effects = (t.detach().contiguous().numpy() for t in tensors)
-            found, lost, *slopes = network.run(
+            found, lost, *slopes = signals.call(
+                network.run,
                 phrases,
                 states,
                 discard,
@@ -125,6 +129,18 @@ class _Tables:
         rows = np.vstack([rows, 0 * rows[:1]])[:, : lexicon.phrase_length.max()]
         distinct, phrase_row = np.unique(rows, axis=0, return_inverse=True)
         self.box_rows, self.phrase_row = torch.from_numpy(distinct.T), torch.from_numpy(phrase_row)
+
+    def check_discard(self) -> None:
+        """Refuse boxes for which dropping sentences would change the answer."""
+        model = self.model
+        for arity in (1, 2):
+            boxes = model.matrices(torch.from_numpy(model.parameters)[self.columns[arity]], arity)
+            discard = model._discards(arity)
+            if (discard @ boxes - discard).abs().max() > 1e-6:
+                raise InputError(
+                    f"{type(model).__name__} has a box on {arity} wires that does not preserve the "
+                    "discard. Make `matrices` give boxes with discard @ box == discard."
+                )
 
     def build(self, flat: torch.Tensor, asked: np.ndarray) -> tuple[torch.Tensor, ...]:
         nouns, single, double = (

@@ -6,14 +6,14 @@ from functools import reduce
 import numpy as np
 import torch
 
+from compolab.aspects.values import choice
 from compolab.discocirc import plan
 from compolab.discocirc.diagram import Diagram, Question
-from compolab.discocirc.kernels import statevector
+from compolab.discocirc.kernels import signals, statevector
 from compolab.discocirc.kernels.adam import Adam
 from compolab.discocirc.kernels.loss import LOSSES
 from compolab.discocirc.kernels.statevector import CRX, RX0, RX1, RZ0, RZ1
 from compolab.discocirc.tensors import MAX_BITS, TensorModel, to_front
-from compolab.errors import InputError
 
 
 def rx(turns: torch.Tensor) -> torch.Tensor:
@@ -60,8 +60,7 @@ class Quantum(TensorModel):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_whole("layers", 1, 100)
-        if self.loss not in LOSSES:
-            raise InputError(f"loss is {self.loss!r}. Choose from {LOSSES}.")
+        self.loss = choice(self.loss, "loss", LOSSES)
 
     def initial(self, arity: int, rng: np.random.Generator) -> np.ndarray:
         """Three angles for a noun or a box on one wire, and five a layer for one on two."""
@@ -103,6 +102,14 @@ class Quantum(TensorModel):
         sides = [self._sides.get(word, plan.ON_PERSON) for word in self.words]
         kinds = np.array([kind for side in sides for kind in rotations[side]])
         loss = LOSSES.index(self.loss)
-        return statevector.run(
-            self.parameters, kinds, self._lexicon, stories, order, adam, batch, loss
+        return signals.call(
+            statevector.run,
+            self.parameters,
+            kinds,
+            self._lexicon,
+            stories,
+            order,
+            adam,
+            batch,
+            loss,
         )

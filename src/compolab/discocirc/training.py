@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from compolab.aspects.values import as_array, choice, flag
 from compolab.babi import Example
 from compolab.discocirc.plan import vocabulary
-from compolab.errors import InputError
+from compolab.errors import InputError, whole
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,15 @@ class Curriculum:
     smooth: bool = True
 
     def __post_init__(self) -> None:
-        if self.epochs < 1:
-            raise InputError(f"the curriculum has {self.epochs} epochs. Give it at least one.")
+        object.__setattr__(self, "epochs", whole(self.epochs, "the curriculum's epochs", 1))
+        object.__setattr__(self, "smooth", flag(self.smooth, "smooth"))
+        levels = as_array(self.levels)
+        if levels.ndim != 1 or pd.isna(levels).any():
+            raise InputError("the curriculum's levels are not a full list. Give one a story.")
 
     def lesson(self, stories: np.ndarray, epoch: int) -> np.ndarray:
         """Those of the numbered `stories` that `epoch`, counted from 0, trains on."""
-        levels = np.asarray(self.levels)[stories]
+        levels = as_array(self.levels)[stories]
         ends = np.cumsum(np.unique(levels, return_counts=True)[1])
         reached = min(epoch, self.epochs) * (len(ends) - 1) / self.epochs
         count = np.interp(reached if self.smooth else int(reached), range(len(ends)), ends)
@@ -63,6 +67,7 @@ def select_epoch(history: pd.DataFrame, by: str = "score") -> int:
     ...     "train": [0.7, None, None, 0.8], "loss": [0.9, 0.1, 0.3, 0.4]}))
     3
     """
+    choice(by, "by", list(history))
     nearest = history["train"].ffill(limit=1).bfill().ffill()
     ranked = history.assign(nearest=nearest).sort_values(
         [by, "nearest", "loss"], ascending=[False, False, True], kind="stable"

@@ -11,6 +11,7 @@ import numpy as np
 from compolab.compiling import compiled
 from compolab.discocirc.kernels.adam import Adam, adam_step
 from compolab.discocirc.kernels.loss import overlap_loss
+from compolab.discocirc.kernels.signals import interrupted
 from compolab.discocirc.plan import NO, ON_NOUN, ON_PERSON, YES, Lexicon, Plans
 
 IDENTITY, RELU, MISH = range(3)
@@ -101,6 +102,8 @@ def _forward(
 ) -> int:
     top = 0
     for g in range(len(gates)):
+        if interrupted():
+            break
         phrase, person, noun = gates[g, 0], gates[g, 1], gates[g, 2]
         for position in range(lexicon.phrase_length[phrase]):
             at = lexicon.start[lexicon.phrase_words[phrase, position]]
@@ -131,6 +134,8 @@ def _backward(
 ) -> None:
     spare = np.empty_like(work)
     for g in range(len(gates) - 1, -1, -1):
+        if interrupted():
+            break
         phrase, person, noun = gates[g, 0], gates[g, 1], gates[g, 2]
         for position in range(lexicon.phrase_length[phrase] - 1, -1, -1):
             at = lexicon.start[lexicon.phrase_words[phrase, position] + 1]
@@ -180,6 +185,8 @@ def run(
             for i in range(dimension):
                 wires[wire, i] = parameters[lexicon.start[noun] + i]
         top = _forward(wires, gates, parameters, shape, lexicon, tape, work, batch > 0)
+        if interrupted():
+            break
         for k in range(4):
             for i in range(dimension):
                 overlaps[step, k // 2] += wires[asked[k % 2], i] * wires[width + k, i]

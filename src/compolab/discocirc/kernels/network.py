@@ -13,6 +13,7 @@ import numpy as np
 
 from compolab.compiling import compiled
 from compolab.discocirc.kernels.loss import overlap_loss
+from compolab.discocirc.kernels.signals import interrupted
 from compolab.discocirc.plan import Plans
 
 CAPPED, OPENS = -1, -2  # any other leg is closed against the open leg at that position
@@ -77,6 +78,8 @@ def schedule(plans: Plans, bits: int) -> Schedule:
     phrase, legs = np.empty(start[-1], np.int64), np.empty((start[-1], 4), np.int64)
     nouns, widths = np.empty((start[-1], 2), np.int64), np.full(stories, 2)
     for story in range(stories):
+        if interrupted():
+            break
         words = plans.wire_word[plans.wire_start[story] : plans.wire_start[story + 1]]
         idle = np.array([[IDLE, plans.asked[story, 0], plans.asked[story, 1]]])
         gates = plans.gates[plans.gate_start[story] : plans.gate_start[story + 1]]
@@ -220,6 +223,8 @@ def run(
             state, step = _absorb(state, tensor, stories.legs[row], person, noun, discard)
             if train:
                 steps.append(step)
+            if interrupted():
+                return overlaps, losses, tensor_gradient, state_gradient, effect_gradient
         overlaps[number] = state
         right, wrong = (0, 1) if stories.answers[story] else (1, 0)
         pull = np.empty(2)
@@ -229,6 +234,8 @@ def run(
         if not train:
             continue
         for row in range(stories.start[story + 1] - 1, stories.start[story] - 1, -1):
+            if interrupted():
+                return overlaps, losses, tensor_gradient, state_gradient, effect_gradient
             phrase = stories.phrase[row]
             pull, caps = _release(pull, steps.pop(), tensors[phrase], tensor_gradient[phrase])
             for side in range(2):

@@ -15,9 +15,11 @@ import numpy as np
 from compolab.compiling import compiled, inlined
 from compolab.discocirc.kernels.adam import Adam, adam_step
 from compolab.discocirc.kernels.loss import overlap_loss
+from compolab.discocirc.kernels.signals import interrupted
 from compolab.discocirc.plan import NO, YES, Lexicon, Plans
 
 RX0, RX1, RZ0, RZ1, CRX = range(5)
+_SLOW_WIDTH = 8  # qubits past which one story can take long enough for Ctrl-C to matter
 
 
 class Tables(NamedTuple):
@@ -166,6 +168,8 @@ def _forward(
 ) -> None:
     state[0], width = 1.0, 0
     for g in range(len(gates) + 1):
+        if width > _SLOW_WIDTH and interrupted():
+            return
         needed = max(gates[g, 1], gates[g, 2]) + 1 if g < len(gates) else len(nouns)
         while width < needed:
             noun = nouns[width]
@@ -192,6 +196,8 @@ def _backward(
         widths[g + 1] = max(widths[g], gates[g, 1] + 1, gates[g, 2] + 1)
     width = len(nouns)
     for g in range(len(gates) - 1, -2, -1):
+        if width > _SLOW_WIDTH and interrupted():
+            return
         while width > widths[g + 1]:
             width -= 1
             noun, half = nouns[width], 1 << width
@@ -286,6 +292,8 @@ def run(
         gates = plans.gates[plans.gate_start[story] : plans.gate_start[story + 1]]
         person, place, width = plans.asked[story, 0], plans.asked[story, 1], len(nouns)
         _forward(state, nouns, gates, angles, kinds, lexicon, tables)
+        if interrupted():
+            break
         reduced[:] = 0.0
         _add_outer(reduced, state, state, width, person, place)
         pair[0], pair[1] = nouns[place], nouns[person]

@@ -1,0 +1,28 @@
+"""Ctrl-C inside a compiled loop, where Python's handlers do not run by themselves."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import types
+
+from compolab.compiling import inlined
+
+_run_handlers = types.ExternalFunction("PyErr_CheckSignals", types.int32())
+_pending_error = types.ExternalFunction("PyErr_Occurred", types.intp())
+
+
+@inlined
+def interrupted() -> bool:
+    """Whether a signal's handler has raised. The kernel must then return; raising would leak."""
+    return _pending_error() != 0 or _run_handlers() != 0
+
+
+def call(kernel: Callable[..., Any], *arguments: Any) -> Any:
+    """Run a kernel, and raise what interrupted it in place of the SystemError that wraps it."""
+    try:
+        return kernel(*arguments)
+    except SystemError as error:
+        cause: BaseException = error
+        while isinstance(cause, SystemError) and cause.__cause__:
+            cause = cause.__cause__
+        raise cause from None
