@@ -1,20 +1,25 @@
-"""One training step of the quantum model against lambeq and qulacs, on one core.
+"""One training step of the quantum model against JAX, qulacs, PennyLane and lambeq, on one core.
 
 Run: python tests/benchmarks/bench_discocirc.py   (needs the "benchmark" extra)
 
 Every peer gets the same stories and angles, builds its circuits and warms up before the clock
-starts, and must reproduce our loss. Only our step includes the optimiser's update.
+starts, and must reproduce our loss. Like for like, it also gets our pruning: the sentences that
+cannot reach the question are left out. Only our step includes the optimiser's update.
 """
 
 import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["QULACS_NUM_THREADS"] = "1"
+os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
 
 import resource
 import time
 from dataclasses import replace
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+import pennylane as qml
 import qulacs
 import torch
 from lambeq import PytorchQuantumModel
@@ -49,9 +54,9 @@ def kernel():
     return seconds(lambda: model._run(plans, order, adam, 1)) / len(order)
 
 
-def lambeq_step():
+def lambeq_step(examples):
     built = [
-        [discocirc.lambeq_circuit(MODEL, e, a) for a in (e.answer, not e.answer)] for e in STORIES
+        [discocirc.lambeq_circuit(MODEL, e, a) for a in (e.answer, not e.answer)] for e in examples
     ]
     values = {symbol: v for pair in built for _, found in pair for symbol, v in found.items()}
     peer = PytorchQuantumModel.from_diagrams([circuit for pair in built for circuit, _ in pair])
@@ -66,7 +71,7 @@ def lambeq_step():
         return [loss.item() for loss in losses]
 
     check(steps())
-    return seconds(steps, repeats=1) / len(STORIES)
+    return seconds(steps, repeats=1) / len(examples)
 
 
 def qulacs_circuit(example, answer):
@@ -106,6 +111,108 @@ def qulacs_step(examples):
     return seconds(steps) / len(examples)
 
 
+def lightning_tape(example, answer):
+    exported = discocirc.to_pytket(MODEL, example, answer, measure=False)
+    kinds = {"Rx": qml.RX, "Rz": qml.RZ, "CRx": qml.CRX}
+    gates = [
+        kinds[command.op.type.name](
+            np.pi * command.op.params[0], [q.index[0] for q in command.qubits]
+        )
+        for command in exported.get_commands()
+    ]
+    both_zero = qml.expval(qml.Hermitian(np.diag([1.0, 0, 0, 0]), [0, 1]))
+    tape = qml.tape.QuantumScript(gates, [both_zero], trainable_params=range(len(gates)))
+    return qml.device("lightning.qubit", wires=exported.n_qubits), tape
+
+
+def lightning_step(examples):
+    """Ready-made tapes go straight to the device, which spares a QNode's overhead."""
+    built = [[lightning_tape(e, a) for a in (e.answer, not e.answer)] for e in examples]
+    adjoint = qml.devices.ExecutionConfig(gradient_method="adjoint")
+
+    def steps():
+        overlaps = [
+            [device.execute_and_compute_derivatives(tape, adjoint)[0] for device, tape in pair]
+            for pair in built
+        ]
+        return [-np.log(right / (right + wrong)) for right, wrong in overlaps]
+
+    check(steps())
+    return seconds(steps) / len(examples)
+
+
+def jax_unitaries(angles):
+    """Sim4 from each row of angles, and Rx Rz Rx on the first wire from its first three."""
+
+    def rx(turns):
+        return (
+            jnp.cos(jnp.pi * turns) * jnp.eye(2) - 1j * jnp.sin(jnp.pi * turns) * jnp.eye(2)[::-1]
+        )
+
+    def rz(turns):
+        return jnp.diag(jnp.exp(1j * jnp.pi * jnp.array([-turns, turns])))
+
+    sim4 = jnp.eye(4)
+    for x0, x1, z0, z1, controlled in angles.reshape(-1, 5):
+        crx = jax.scipy.linalg.block_diag(jnp.eye(2), rx(controlled))
+        sim4 = crx @ jnp.kron(rz(z0) @ rx(x0), rz(z1) @ rx(x1)) @ sim4
+    return sim4, jnp.kron(rx(angles[2]) @ rz(angles[1]) @ rx(angles[0]), jnp.eye(2))
+
+
+def jax_layout(diagram, wires):
+    """For each noun and box: its word, whether it has one wire, and the gathers that place it."""
+    boxes = [(wire.word, (wire,)) for wire in diagram.wires]
+    boxes += [(box.word, box.wires) for box in diagram.boxes]
+    places, rows = np.arange(2 ** len(wires)).reshape([2] * len(wires)), []
+    for word, on in boxes:
+        first = [wires.index(wire) for wire in on]
+        gather = np.moveaxis(places, first, range(len(first))).ravel()
+        rows.append((MODEL.words.index(word), len(on) == 1, gather, np.argsort(gather)))
+    return tuple(jnp.array(np.array(column)) for column in zip(*rows, strict=True))
+
+
+def jax_loss(angles, story, right, wrong):
+    two_wires, one_wire = jax.vmap(jax_unitaries)(angles)
+
+    def state(layout):
+        words, single, gathers, returns = layout
+        matrices = jnp.where(single[:, None, None], one_wire[words], two_wires[words])
+
+        def apply(vector, box):
+            matrix, gather, back = box
+            return (matrix @ vector[gather].reshape(4, -1)).ravel()[back], None
+
+        zero = jnp.zeros(gathers.shape[1], complex).at[0].set(1)
+        return jax.lax.scan(apply, zero, (matrices, gathers, returns))[0]
+
+    amplitudes = jnp.stack([state(right), state(wrong)]).conj() @ state(story).reshape(4, -1)
+    overlaps = (amplitudes.real**2 + amplitudes.imag**2).sum(axis=1)
+    return -jnp.log(overlaps[0] / overlaps.sum())
+
+
+def jax_step(examples):
+    """A state vector under jit, one matrix a box, with both assertions sharing their story."""
+    jax.config.update("jax_enable_x64", True)
+    weights, built = MODEL.weights(), []
+    angles = np.array([np.resize(weights[word], 5 * MODEL.layers) for word in MODEL.words])
+    for example in examples:
+        question = MODEL.diagram(example)
+        claims = (question.yes, question.no) if example.answer else (question.no, question.yes)
+        wires = list(dict.fromkeys(question.yes.wires + question.story.wires))
+        layouts = [jax_layout(question.story, wires), *(jax_layout(c, wires[:2]) for c in claims)]
+        # A step needs the matrices of its own words only.
+        used = np.unique(np.concatenate([layout[0] for layout in layouts]))
+        layouts = [(jnp.array(np.searchsorted(used, words)), *rest) for words, *rest in layouts]
+        built.append((jnp.array(angles[used]), *layouts))
+    step = jax.jit(jax.value_and_grad(jax_loss))
+
+    def steps():
+        return [loss for loss, _ in jax.block_until_ready([step(*one) for one in built])]
+
+    check(steps())
+    return seconds(steps, repeats=9) / len(examples)
+
+
 def pruned(example):
     live, kept = {example.person, example.place}, []
     for sentence in reversed(example.sentences):
@@ -137,13 +244,15 @@ def whole_runs():
 if __name__ == "__main__":
     torch.set_num_threads(1)
     whole_runs()
-    ours = kernel()
-    print(f"compolab: {ours * 1e6:.1f} microseconds a step")
+    cut = list(map(pruned, STORIES))
     peers = {
-        "qulacs backprop": lambda: qulacs_step(STORIES),
-        "qulacs backprop, our pruned circuits": lambda: qulacs_step(list(map(pruned, STORIES))),
-        "lambeq PytorchQuantumModel": lambeq_step,
+        "JAX under jit, pruned": (jax_step, cut),
+        "qulacs backprop, pruned": (qulacs_step, cut),
+        "PennyLane lightning adjoint, pruned": (lightning_step, cut),
+        "lambeq PytorchQuantumModel, pruned": (lambeq_step, cut),
+        "lambeq PytorchQuantumModel, whole stories": (lambeq_step, STORIES),
     }
-    for name, measure in peers.items():
-        took = measure()
-        print(f"{name}: {took * 1e3:.2f} ms a step, {took / ours:,.0f}x ours", flush=True)
+    for name, (measure, examples) in peers.items():
+        took, ours = measure(examples), kernel()
+        ratio = f"{took / ours:,.0f}x our {ours * 1e6:.1f} microseconds"
+        print(f"{name}: {took * 1e3:.2f} ms a step, {ratio}", flush=True)
