@@ -2,7 +2,8 @@
 
 A notebook whose parameters cell is tagged "deterministic" runs at full scale against its committed
 outputs. Any other runs at quick scale against references/NAME.json. Without COMPOLAB_DATA, one that
-needs it runs at quick scale against references/NAME.no_data.json.
+needs it runs at quick scale against references/NAME.no_data.json. One tagged "chaotic" trains
+networks whose numbers depend on the processor, so steady.py checks what must hold of its CSVs.
 """
 
 import argparse
@@ -19,7 +20,6 @@ from pathlib import Path
 import joblib
 import nbformat
 import outputs
-import torch
 from nbformat.v4 import new_code_cell, new_output
 
 from compolab import InputError
@@ -36,9 +36,10 @@ _os.environ["COMPOLAB_OUT"] = {out!r}
 _os.chdir({folder!r})
 _sys.path += [{here!r}]"""
 LAST = """\
-import outputs as _outputs, pathlib as _pathlib
+import outputs as _outputs, pathlib as _pathlib, steady as _steady
 _files = _pathlib.Path(_os.environ["COMPOLAB_OUT"]).glob("figures/*.csv")
-print(_outputs.tables(_file for _file in _files if _file.name != "claims.csv"))"""
+_files = [_file for _file in _files if _file.name != "claims.csv"]
+print(_steady.checked({name!r}, _files) if {chaotic} else _outputs.tables(_files))"""
 
 
 @dataclass
@@ -51,15 +52,18 @@ class Case:
         self.cells = code_cells(nbformat.read(self.path, as_version=4))
         self.needs_data = any(NEEDS_DATA.search(cell.source) for cell in self.cells)
         stand_in = self.needs_data and not self.data
-        tagged = any("deterministic" in cell.metadata.get("tags", ()) for cell in self.cells)
-        self.quick = stand_in or not tagged
+        tags = {tag for cell in self.cells for tag in cell.metadata.get("tags", ())}
+        self.quick, self.chaotic = stand_in or "deterministic" not in tags, "chaotic" in tags
         self.reference = self.references / f"{self.path.stem}{'.no_data' * stand_in}.json"
 
     def prepared(self, scratch):
         ready = notebook.prepare(self.path, {"QUICK": self.quick})
         out, folder = scratch / self.reference.stem, self.path.parent
         first = FIRST.format(out=str(out), folder=str(folder), here=str(HERE))
-        added = [new_code_cell(source, metadata={"tags": []}) for source in (first, LAST)]
+        last = LAST.format(name=self.path.stem, chaotic=self.chaotic)
+        added = [new_code_cell(source, metadata={"tags": []}) for source in (first, last)]
+        for cell in code_cells(ready) if self.chaotic else ():
+            cell.metadata.tags.append("nbval-ignore-output")
         ready.cells = [added[0], *code_cells(ready), added[1]]
         return ready
 
@@ -140,13 +144,6 @@ def renew(cases, scratch, workers):
         return max(pool.map(one, wanted.values()), default=0)
 
 
-def same_arithmetic():
-    """Variables that make torch round float32 alike on x86 processors, old and new."""
-    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
-        return {}
-    return {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_CBWR": "COMPATIBLE"}
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("notebooks", nargs="*", help="numbers or paths (default: all)")
@@ -167,7 +164,6 @@ def main():
             COMPOLAB_OFFLINE="1",
             COMPOLAB_JOBS="1",
             OMP_NUM_THREADS="1",
-            **same_arithmetic(),
         )
         return (renew if options.renew else compare)(cases, scratch, workers)
 

@@ -40,7 +40,7 @@ def _without_timings(part):
     """Speed differs between machines, and so may a verdict on it."""
     if not TIMING.search(part):
         return part
-    part = re.sub(r"\b(not replicated|replicated|partly)\b", "#", part)
+    part = re.sub(r"\b(not replicated|replicated|partly|inconclusive)\b", "#", part)
     return re.sub(r"-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?", "#", part)
 
 

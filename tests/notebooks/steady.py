@@ -1,0 +1,136 @@
+"""What must hold of a notebook whose barely trained networks end elsewhere on another processor.
+
+Each check gets the notebook's CSVs by name. It asserts ranges and identities, and returns the rows
+and columns that no such network touches, which are then compared with the reference as usual.
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import outputs
+import pandas as pd
+
+from compolab import aspects
+
+CHECKS = {}
+
+
+def of(*notebooks):
+    def register(check):
+        CHECKS.update(dict.fromkeys(notebooks, check))
+        return check
+
+    return register
+
+
+def checked(notebook, files):
+    """Every CSV's columns, and the steady parts, as text."""
+    tables = {Path(f).stem.removesuffix("_stand_in"): pd.read_csv(f) for f in sorted(files)}
+    lines = [f"{name}: {', '.join(table.columns)}" for name, table in tables.items()]
+    with tempfile.TemporaryDirectory() as folder:
+        for number, part in enumerate(CHECKS[notebook](**tables)):
+            part.to_csv(Path(folder, f"steady_{number}.csv"), index=False, float_format="%.6f")
+        lines.append(outputs.tables(Path(folder).iterdir()))
+    return outputs.TIMING.sub("(timing)", "\n".join(lines))
+
+
+def within(values, low=0, high=1):
+    found = np.asarray(values, dtype=float)
+    assert found.size and ((found >= low - 1e-6) & (found <= high + 1e-6)).all(), values
+
+
+@of("40_comparing_digits")
+def comparing_digits(section_4_1_comparison, section_4_1_generated):
+    within(section_4_1_comparison["accuracy"], 0.6)  # guessing gets 0.5 at best
+    within(section_4_1_comparison["generated right"])
+    within(section_4_1_generated["judged_as"], 0, 9)
+    return [section_4_1_comparison[["seed"]]]
+
+
+@of("42_addition_learning")
+def addition_learning(figure_04_05_learning_curves):
+    curves = figure_04_05_learning_curves
+    within(curves["accuracy"])
+    runs = curves.groupby(["system", "digits", "seed"])["seconds"]
+    assert runs.is_monotonic_increasing.all()
+    return [curves[["system", "digits", "seed", "step"]], curves[curves.system.str.contains("rec")]]
+
+
+@of("44_generated_sums")
+def generated_sums(table_02_generation, table_03_samples):
+    scores = table_02_generation
+    within(scores.filter(like="IS, "), 1, 19)
+    within(scores.filter(like="right sum"))
+    within(scores["different pairs, sum 10"], 1, 9)
+    # The mean of -log p is at least log 2 for each sum that is not the likeliest.
+    within(scores["cross-entropy"] - 0.5 * (1 - scores["right sum"]), 0, 50)
+    within(scores["right sum, sum 10"] - scores["(3, 7) or (7, 3), sum 10"])
+    within(table_03_samples[["left", "right"]], 0, 9)
+    recorded = scores[scores.source == "recorded"]
+    return [recorded, scores[["model", "seed"]], table_03_samples[["model"]]]
+
+
+@of("45_any_direction")
+def any_direction(table_04_any_direction):
+    shown = table_04_any_direction
+    assert (shown["right"] == (shown["first"] + shown["second"] == shown["Sum"])).all()
+    return [shown[["query", "Sum"]]]  # the shipped network decides these, and not the judge
+
+
+@of("46_scene_interpretation")
+def scene_interpretation(table_05_scenes, table_05_means, table_05_trapezoid_simulated_errors):
+    scores = table_05_scenes
+    within(scores["auc"])
+    means = scores[scores.setting == "geometry"].groupby(["task", "model"])["auc"].mean()
+    shown = table_05_means.set_index(["task", "model"])["geometry: auc"]
+    np.testing.assert_allclose(shown[means.index], means, atol=1e-6)
+    untrained = scores[scores.model.isin(["Detector", "RBPOF"]) | (scores.setting == "reported")]
+    return [untrained, scores[["task", "model", "setting"]], table_05_trapezoid_simulated_errors]
+
+
+@of("47_scene_links")
+def scene_links(section_4_3_links_simulated_scores, section_4_3_true_types):
+    scenes = section_4_3_links_simulated_scores
+    within(scenes[["links", "predicted"]].min(axis=1) - scenes["right"], 0, 36)
+    assert scenes["right"].sum() > 0
+    return [scenes[["links", "pairs"]], section_4_3_true_types]
+
+
+@of("56_sums_alone")
+def sums_alone(beyond_sums_alone, beyond_sums_alone_means):
+    runs, means = beyond_sums_alone, beyond_sums_alone_means
+    within(runs[["digits right", "sums right"]])
+    within(runs["trial losses"], 0.5, 5)  # a column's loss is near log 19 before any learning
+    found = runs.groupby(["network", "digits"])["sums right"].mean()
+    np.testing.assert_allclose(means["sums right"], found, atol=1e-6)
+    return [runs[["network", "digits", "seed", "trained at", "goal"]], means[["seeds"]]]
+
+
+@of("57_containment_rule")
+def containment_rule(beyond_containment, beyond_containment_means):
+    within(beyond_containment[["auc", "average precision"]])
+    found = beyond_containment.groupby("model", sort=False)["average precision"].mean()
+    np.testing.assert_allclose(beyond_containment_means["average precision"], found, atol=1e-6)
+    return [beyond_containment[["model", "seed"]]]
+
+
+def standings(table):
+    scores = table.dropna(subset="cscore")
+    within(scores[["train", "test"]])
+    np.testing.assert_allclose(scores.cscore, aspects.cscore(scores.train, scores.test), atol=1e-6)
+    scores = scores.sort_values(["model", "aspect"])
+    steady = scores[~scores.model.isin(["LSTM", "Transformer", "Linear", "Non-linear"])]
+    return [scores[["model", "aspect", "parameters"]], steady[["model", "train", "test"]]]
+
+
+@of("58_leaderboard")
+def leaderboard(leaderboard, leaderboard_table, leaderboard_tuning):
+    within(leaderboard_tuning["valid"], 0.35)
+    assert leaderboard_table.iloc[:, 1:6].mean(axis=1).round(6).is_monotonic_decreasing
+    return [*standings(leaderboard), leaderboard_tuning[["name", "settings"]]]
+
+
+@of("59_bring_your_own_model")
+def bring_your_own_model(leaderboard_with_yours):
+    return standings(leaderboard_with_yours)
