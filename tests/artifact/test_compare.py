@@ -5,8 +5,11 @@ import sys
 from pathlib import Path
 
 import outputs
+import pandas as pd
 import pytest
+import steady
 
+from compolab.artifact import folders
 from compolab.cli import main
 
 
@@ -34,6 +37,24 @@ def test_timings_are_left_out_and_the_rest_of_their_table_is_not(tmp_path):
     assert shown("took 1.5 seconds") == shown("took 1,200 seconds")
     (tmp_path / "t.csv").write_text("model,train_seconds,score\na,1.5,0.75\n")
     assert shown(outputs.tables([tmp_path / "t.csv"])).endswith("model, score\na, 0.75")
+
+
+def test_the_chaotic_notebooks_are_those_with_a_check():
+    notebooks = (folders.HOME / "notebooks").glob("*.ipynb")
+    assert {p.stem for p in notebooks if '"chaotic"' in p.read_text("utf-8")} == set(steady.CHECKS)
+
+
+def test_a_chaotic_notebook_may_vary_but_not_break(tmp_path):
+    def checked(accuracy, seed=0):
+        scores = pd.DataFrame({"seed": [seed], "accuracy": accuracy, "generated right": 0.4})
+        scores.to_csv(tmp_path / "section_4_1_comparison.csv", index=False)
+        (tmp_path / "section_4_1_generated.csv").write_text("judged_as\n3\n")
+        return steady.checked("40_comparing_digits", tmp_path.iterdir())
+
+    assert checked(0.81) == checked(0.93) != checked(0.93, seed=1)
+    for fault in (0.5, 1.2, float("nan")):
+        with pytest.raises(AssertionError):
+            checked(fault)
 
 
 def test_nbval_notices_a_changed_csv_and_an_unexecuted_notebook(write_notebook, tmp_path):
