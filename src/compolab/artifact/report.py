@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from tqdm import tqdm
 
-from compolab.artifact import folders, records
+from compolab.artifact import article, folders, records
 from compolab.artifact.notebook import read
 from compolab.artifact.records import Claim
 from compolab.artifact.verdicts import VERDICTS
@@ -26,26 +28,32 @@ def write(folder: Path) -> Path:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("compolab.artifact"), autoescape=True
     )
-    templates.filters.update(short=_short, measured=_measured, clock=tqdm.format_interval)
-    titles = _render_notebooks(folder, templates.get_template("notebook.html"))
+    templates.filters.update(
+        short=_short, measured=_measured, label=_label, clock=tqdm.format_interval
+    )
     files = {
         name: [file for file in run.get("files", ()) if (figures / file).is_file()]
         for name, run in runs.items()
     }
+    cards = [{**c, "figures": _evidence(c, files.get(c["notebook"], []))} for c in claims]
+    titles, captions = {}, {}
+    for path in sorted((folder / "notebooks").glob("*.ipynb")):
+        notebook, own = read(path), [card for card in cards if card["notebook"] == path.stem]
+        titles[path.stem] = _title(notebook) or path.stem
+        captions |= _captions(notebook)
+        page = templates.get_template("notebook.html").render(
+            title=titles[path.stem], name=path.stem, claims=own, **_rendered(notebook)
+        )
+        _save(folder / "report" / f"{path.stem}.html", page)
     machines = [run["machine"] for run in runs.values() if "machine" in run]
+    shown = [{**c, "reported": _short(c["reported"]), "found": _measured(c)} for c in claims]
     index = templates.get_template("index.html").render(
-        claims=[
-            {
-                **c,
-                "minor": not c.get("headline"),
-                "files": _evidence(c, files.get(c["notebook"], [])),
-            }
-            for c in claims
-        ],
-        counts=_counts(claims),
+        article=article.write(folder, shown),
+        claims=cards,
         verdicts=VERDICTS,
         runs=runs,
         titles=titles,
+        captions=captions,
         files=files,
         machines=list({str(machine): machine for machine in machines}.values()),
     )
@@ -97,34 +105,61 @@ def _measured(claim: Claim) -> str:
     return _short(claim["measured"]) + interval
 
 
+def _label(file: str) -> str:
+    """A file's name in words: figure_04_05_curves.png is "Figures 4, 5: curves"."""
+    words = file.rpartition(".")[0].replace("_", " ")
+    if not (item := re.match(r"(figure|table|section)((?: \d+[a-z]?)+) (.*)", words)):
+        return words[:1].upper() + words[1:]
+    numbers = [number.lstrip("0") for number in item[2].split()]
+    if item[1] == "section":
+        return f"Section {'.'.join(numbers)}: {item[3]}"
+    return f"{item[1].title()}{'s' * (len(numbers) > 1)} {', '.join(numbers)}: {item[3]}"
+
+
 def _evidence(claim: Claim, files: list[str]) -> list[str]:
-    """The notebook's files that are named for the claim's figure or table, or else all of them."""
-    item = re.search(r"(figure|table)s? (\d+)", claim["item"].lower())
-    named = [f for f in files if item and re.search(rf"{item[1]}s?(_\d+)*_0*{item[2]}(?!\d)", f)]
-    return [file for file in named or files if not file.endswith(".pdf")]
+    """The notebook's pictures that are named for the claim's figure or table, or else all."""
+    pictures = [file for file in files if file.endswith(".png")]
+    if not (item := re.search(r"(figure|table)s? (\d+)", claim["item"].lower())):
+        return pictures
+    named = [f for f in pictures if re.search(rf"{item[1]}s?(_\d+)*_0*{item[2]}(?!\d)", f)]
+    return named or pictures * (len(pictures) == 1)
 
 
-def _render_notebooks(folder: Path, template: jinja2.Template) -> dict[str, str]:
-    """Write a page for each notebook in the folder, and return their titles."""
+def _title(notebook: Any) -> str:
+    prose = [cell.source for cell in notebook.cells if cell.cell_type == "markdown"]
+    heading = re.match(r"#+ (.*)", prose[0]) if prose else None
+    return heading[1] if heading else ""
+
+
+def _captions(notebook: Any) -> dict[str, str]:
+    """By figure: the text of the cell tagged "caption" that follows the cell that drew it."""
+    captions = {}
+    for cell, after in pairwise(notebook.cells):
+        if "caption" in after.metadata.get("tags", ()):
+            shown = [o.get("metadata", {}).get("image/png", {}) for o in cell.get("outputs", ())]
+            names = [_label(f"{picture['alt']}.png") for picture in shown if "alt" in picture]
+            paragraphs = [" ".join(p.strip("*").split()) for p in after.source.split("\n\n")]
+            captions.update(zip(names, paragraphs, strict=False))
+    return captions
+
+
+def _rendered(notebook: Any) -> dict[str, str]:
+    """A notebook as the body of a page, and the style of its code."""
     from nbconvert import HTMLExporter
     from pygments.formatters import HtmlFormatter
 
-    exporter, titles = HTMLExporter(template_name="basic", exclude_anchor_links=True), {}
-    exporter.exclude_input_prompt = exporter.exclude_output_prompt = True
-    for path in sorted((folder / "notebooks").glob("*.ipynb")):
-        notebook = read(path)
-        prose = [cell for cell in notebook.cells if cell.cell_type == "markdown"]
-        heading = re.match(r"#+ (.*)", prose[0].source) if prose else None
-        titles[path.stem] = heading[1] if heading else path.stem
-        for cell in prose:
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
             cell.source = _CODE_OR_MATH.sub(_mathml, cell.source)
-        body, _ = exporter.from_notebook_node(notebook)
-        # A link to another notebook leads to its page.
-        body = re.sub(r'href="([\w-]+)\.ipynb', r'href="\1.html', body)
-        colours = HtmlFormatter().get_style_defs(".highlight")
-        page = template.render(title=titles[path.stem], name=path.stem, body=body, colours=colours)
-        _save(folder / "report" / f"{path.stem}.html", page)
-    return titles
+        elif re.search(r"^page\.claims\(\)\Z", cell.source, re.MULTILINE):
+            # That table is too wide for a screen, and the page ends with the same claims.
+            cell.outputs = [o for o in cell.outputs if o.output_type != "execute_result"]
+    exporter = HTMLExporter(template_name="basic", exclude_anchor_links=True)
+    exporter.exclude_input_prompt = exporter.exclude_output_prompt = True
+    body, _ = exporter.from_notebook_node(notebook)
+    body = re.sub(r'href="([\w-]+)\.ipynb', r'href="\1.html', body)
+    body = body.replace('href="../docs/verdicts.md', 'href="index.html#verdicts')
+    return {"body": body, "colours": HtmlFormatter().get_style_defs(".highlight")}
 
 
 def _mathml(match: re.Match[str]) -> str:

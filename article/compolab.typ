@@ -1,0 +1,260 @@
+// Every result below is read from a run's CSVs. `compolab report` builds this file.
+#import "layout.typ": *
+#let name = "Two papers on compositional AI, reproduced"
+#set document(title: name, author: "The compolab contributors", date: none)
+#show: article.with(name)
+
+#let headlines = claims.filter(c => c.headline == "yes")
+#let quantum = ("Quantum", "Curriculum")
+#let neural = ("Linear", "Non-linear")
+#let cscore(test, models) = fixed(mean(
+  "figures/figure_07_cscores.csv", "cscore", aspect: test, model: models,
+))
+#let both(test) = [quantum #cscore(test, quantum), neural #cscore(test, neural)]
+#let speedup(digits, classes) = fixed(digits: 0, mean(
+  "figures/table_01_inference_time.csv", "speedup", digits: digits, classes: classes,
+))
+#let inside(column, variant) = fixed(mean(
+  "figures/open_choices_interpretability.csv", column, variant: variant,
+))
+#let gap(test, variant) = fixed(mean(
+  "figures/open_choices_headlines.csv", "mean",
+  quantity: test + ": quantum less neural cScore", variant: variant,
+))
+#let drawn(column, model) = mean("figures/table_02_generation.csv", column, model: model)
+#let trapezoid(share, column) = fixed(digits: 3, mean(
+  "figures/table_05_trapezoid_simulated_errors.csv", column, ("types right": share),
+))
+#let forgets(model, test) = fixed(mean(
+  "figures/forgetting_goals.csv", "median", model: model, aspect: test,
+))
+#let sums(digits) = percent(digits: 1, mean(
+  "figures/beyond_sums_alone_means.csv", "sums right", network: "CNN", digits: digits,
+))
+
+*Abstract.* Two papers build models out of parts, and neither came with usable code. Duneau
+@duneau2025 tests whether quantum and neural models of short stories cope with harder stories than
+they were trained on. Tran @tran2021 writes logic programs in which a predicate is a neural network,
+and any argument can be the unknown. We rebuilt both and judged #claims.len() claims. Of the
+#headlines.len() in the abstracts and conclusions, #count(headlines, "replicated") replicate,
+#count(headlines, "not replicated") do not, and the rest we cannot settle. Duneau's quantum model
+behaves much as described, but our neural models do better than the paper's, so the comparisons
+between the two do not come back. Tran's results hold wherever we have the data. We add models that
+can forget, which follow far longer stories, and learning through a program's rules.
+
+= The headline claims
+
+Duneau's measure is the _cScore_: accuracy on the training stories, scaled down by twice the drop to
+the harder test stories. It is 1 for a perfect model and 0.5 for one that guesses. A claim is
+_replicated_ if our whole 95% interval agrees with it, _not replicated_ if none of it does, and
+_inconclusive_ otherwise. It is _not comparable_ if we lack the paper's data.
+
+#heading(level: 2, numbering: none)[Duneau]
+#verdicts(
+  ([On longer stories, models reach a cScore of about #claim("21", "cScore on productivity").reported.],
+    claim("21", "cScore on productivity"), [As good or better: #both("productivity").]),
+  ([On stories with more synonyms, they reach about #claim("21", "cScore on substitutivity").reported.],
+    claim("21", "cScore on substitutivity"), [Better: #both("substitutivity").]),
+  ([Quantum and neural models score alike on longer stories.],
+    claim("21", "5% on productivity"), [Quantum less neural is #interval(claim("21", "5% on productivity")).]),
+  ([They score alike on stories with more synonyms.],
+    claim("21", "5% on substitutivity"), [Quantum less neural is #interval(claim("21", "5% on substitutivity")).]),
+  ([On new pairings of people and places, quantum models score above 0.6.],
+    claim("21", "Both quantum"), [The lower of the two has #interval(claim("21", "Both quantum")).]),
+  ([There, neural models score at most 0.5.],
+    claim("21", "at most 0.5"), [The higher of the two has #interval(claim("21", "at most 0.5")).]),
+  ([So quantum models lead there by 0.1 or more.],
+    claim("21", "lead by 10%"), [Quantum less neural is #interval(claim("21", "lead by 10%")).]),
+  ([Neural models overfit their training stories more.],
+    claim("23", "Neural models overfit more"),
+    [On unseen stories of the same kind they lose #interval(claim("23", "Neural models overfit more")) more accuracy.]),
+  ([When some training answers are wrong, the neural model learns more of them.],
+    claim("24", "neural model overfits more"), [The difference is #interval(claim("24", "neural model overfits more")).]),
+  ([Quantum settings carry over between tests better.],
+    claim("27", "carry over"), [Reusing settings costs neural models #interval(claim("27", "carry over")) more cScore.]),
+  ([Opened up, the quantum model turns out to answer "Is _somebody_ there?"],
+    claim("32", "Is somebody there"),
+    [#percent(claim("32", "Is somebody there").measured) of our runs agree more with that than with the truth.]),
+)
+
+#heading(level: 2, numbering: none)[Tran]
+#verdicts(
+  ([One program infers images as well as numbers, whichever are missing.],
+    claim("45", "One program"),
+    [At least #percent(claim("45", "One program").measured) of its three-digit answers read as true sums.]),
+  ([It answers sums faster than DeepProbLog.],
+    claim("43", "faster"),
+    [At one digit, #speedup("1", "all") times faster as the paper ran it, and #speedup("1", "best only") times like for like.]),
+  ([It finds objects and their parts in scenes better than Logic Tensor Networks.],
+    claim("46", "better than LTN"), [The object detector's scores behind this are not public.]),
+)
+
+= What the papers do
+
+*Duneau.* A story is a few sentences such as "Clara went to the park. Bill took the milk.", and the
+question is "Is Clara in the park?" This is task 6 of the bAbI set. The DisCoCirc framework turns a
+story into a diagram, with a wire for each noun and a box for each word. A model gives each box a
+meaning: a small quantum circuit, or a small neural network. It answers by comparing the story with
+two _assertions_, "Clara is in the park" and "Clara is not in the park".
+
+The paper trains on one kind of story and tests on a harder kind. _Productivity_ tests on longer
+stories, _substitutivity_ on stories with more synonyms, and _systematicity_ on people in places
+where training never put them. In _overgeneralisation_, some training answers are flipped, and a
+model that has learned the rule should ignore them. There are two quantum models, one of them
+trained on short stories first (Curriculum), and two neural ones (Linear and Non-linear). The paper
+then opens up one quantum model, to see what its words have learned.
+
+*Tran.* Compositional Neural Logic Programming (CNLP) is Prolog in which a predicate may be a set of
+networks. `digit(Image, Number)` is a classifier when the image is known, and a generator when the
+number is. So one rule for addition can read a sum from two images, or draw two images with a given
+sum. The paper compares it with DeepProbLog @manhaeve2018 on speed, with two generative adversarial
+networks (GANs) on drawing, and with Logic Tensor Networks @donadello2017 on the parts of objects in
+the PASCAL-Part scenes @chen2014.
+
+= How we judged
+
+Each thing that a paper asserts became a bound on one measured quantity. We measured as the paper
+did. Duneau shows the best of five runs by validation, so we repeat that selection for
+#claim("21", "lead by 10%").seeds seeds, each of which draws its own stories. Where the paper
+describes one trained model, we give the share of our runs that show the same, and say _partly_ if
+some do but fewer than half. Doing better than a reported accuracy or speed replicates it.
+
+#table(
+  columns: 6,
+  stroke: (x: none, y: 0.4pt + luma(190)),
+  align: (x, _) => if x > 0 { right } else { left },
+  table.header([All claims], ..fills.keys()),
+  ..("Duneau", "Tran").map(paper => (
+    paper, ..fills.keys().map(verdict => str(count(claims.filter(c => c.paper == paper), verdict))),
+  )).flatten(),
+)
+
+Duneau's data, splits and loss are not published. We generated stories to the paper's description,
+and followed the public companion of the author's thesis @companion wherever it settles a point. We
+chose by that evidence, never by closeness to a reported number.
+
+= What came back
+
+== Duneau
+
+#picture("figures/figure_07_cscores.png")[
+  The paper's central figure, rebuilt. Above, a "no" question may name any other place. Below, it
+  names one that the story mentions, which is harder.
+] <scores>
+
+The quantum models land where the paper puts them on productivity: #cscore("productivity", quantum),
+against a reported #claim("21", "cScore on productivity").reported (@scores). They fade with the
+length of the story, and for the reason that the paper gives. Their boxes are reversible, so they
+cannot forget where someone has been, or that someone else is there too. When only another person is
+in the asked place, the quantum model is right
+#percent(inside("right when someone else is there (paper: under 0.5)", "protocol")) of the time.
+
+The neural models are the difference. Ours score #cscore("productivity", neural) on productivity and
+#cscore("systematicity", neural) on systematicity, where the paper has about 0.52 and at most 0.5.
+Every headline claim that fails is a comparison with them, or a ceiling on them. They are also the
+part that we know least about, since the author's code has no neural model.
+
+Two of our choices bear on this. With hard questions, quantum less neural is
+#gap("productivity", "hard questions") on productivity and #gap("systematicity", "hard questions") on
+systematicity, at one run a seed. With the author's quantum loss for the neural models too, it is
+#gap("productivity", "both with the author's loss") and
+#gap("systematicity", "both with the author's loss"). So these verdicts say that the comparison is
+fragile. They do not show that the paper's own runs were wrong.
+
+== Tran
+
+#picture("figures/table_04_any_direction.png")[
+  One addition program, asked in three ways. Black is given, and blue is inferred. The networks saw
+  only single digits.
+] <directions>
+
+The engine does reason in every direction (@directions). Asked for two digits with a given sum, it
+draws a right pair #percent(drawn("right sum", "CNLP")) of the time. Once the two GANs are trained
+until they work, they reach #percent(drawn("right sum", "DCGAN")) and
+#percent(drawn("right sum", "ACGAN")), so that lead is smaller than reported. The lead in variety is
+clear (@samples): of the nine pairs that sum to 10, CNLP draws in effect
+#fixed(drawn("different pairs, sum 10", "CNLP"), digits: 1), and the GANs
+#fixed(drawn("different pairs, sum 10", ("DCGAN", "ACGAN")), digits: 1).
+
+#picture("figures/table_03_samples.png", width: 92%)[Pairs of digits that should sum to 10.] <samples>
+
+The speed claim holds as the paper ran it, but the two systems do different work. CNLP takes each
+network's best class, and DeepProbLog sums over all classes. When DeepProbLog takes best classes
+too, the ratio at two digits falls from #speedup("2", "all") to #speedup("2", "best only").
+
+= What the papers left unsaid
+
+*The interpretation owes much to the loss.* Duneau finds that the two assertions become orthogonal
+states, and that small stories line up with them. The paper does not give its loss, but the author's
+code applies a softmax twice. With that loss, the assertions' overlap is
+#inside("overlap of the two assertions (paper: 0.0005)", "protocol"). With the obvious one, the ratio
+of the two overlaps, it is #inside("overlap of the two assertions (paper: 0.0005)", "ratio loss"), and
+the paper's picture dissolves (@loss). That model is nevertheless the more accurate: its test
+accuracy is #fixed(mean("figures/open_choices.csv", "test", aspect: "other loss", model: "Quantum")),
+against #fixed(mean("figures/open_choices.csv", "test", aspect: "protocol", model: "Quantum")).
+
+#picture("figures/open_choices_interpretability.png", width: 88%)[
+  What a trained quantum model looks like inside, under the author's choices ("protocol") and with
+  one choice changed at a time.
+] <loss>
+
+*Shortcuts pass the tests.* "Yes if the person was ever there" learns nothing, and has a cScore of
+#cscore("productivity", "person was ever there") on productivity, above all four models. A table of
+the training answers passes substitutivity, since its test stories retell the training ones.
+
+*The part-of rule cannot see position.* Tran's rule links a part to a whole by their types alone, so
+it links every cap to every bottle. With perfect types its precision is #trapezoid("1", "precision"),
+far from the reported area under the curve of 0.644. A common way of computing that area joins a
+yes-or-no score to a precision of 1 by a straight line, and then gives
+#trapezoid("1", "part-of: trapezoid"). That needs perfect types, though. With a fifth of them made
+wrong at random, it gives #trapezoid("0.8", "part-of: trapezoid").
+
+= What we add
+
+*Models that can forget.* We keep Duneau's diagrams and let a box erase a wire. `Markov` gives each
+noun a random bit and each word a stochastic matrix. `Channel` gives each noun a qubit and each word
+a quantum channel. One bit a noun is provably enough for this task, and training finds that solution
+or one near it. The median cScores on productivity are #forgets("Markov", "productivity") and
+#forgets("Channel", "productivity"), and both models last far longer than the paper's (@long).
+Systematicity stays unsolved: on hard questions they score #forgets("Markov", "systematicity, hard")
+and #forgets("Channel", "systematicity, hard").
+
+#picture("figures/accuracy_by_length.png")[
+  Accuracy against length, for models trained on stories of at most 8 sentences. "Sharpened" makes
+  `Markov`'s matrices more decisive after training, a step that we added after seeing it fade.
+] <long>
+
+*Learning through the rules.* In Tran's CNLP no gradient passes through a rule, so each network needs
+its own labels. We give the same programs exact probabilities. From sums alone, with no digit
+labelled, a network gets #sums("1") of one-digit sums right. Trained on sums of 100-digit numbers,
+it gets #sums("100") of those right, in one run.
+
+*Two engines.* A training run of the quantum model takes
+#fixed(mean("figures/leaderboard_table.csv", "seconds", model: "Quantum"), digits: 1) seconds on one
+core, where the paper reports hours, which is what makes the repeated runs possible. Any model with
+`fit` and `predict` can take Duneau's tests, and join a leaderboard that has an LSTM and a
+Transformer on it.
+
+= Limits
+
+Our stories follow Duneau's description, and the test lengths are our choice, which sets the level of
+every productivity score. The intervals rest on few seeds and are not corrected for the number of
+claims. Quantum results are exact, noiseless simulations. The task is small and synthetic, and
+DisCoCirc is given the parse. Tran gives no network sizes, so ours differ, and our scene experiments
+use simulated detector scores. The papers' authors had no part in this work.
+
+= Rerunning and citing
+
+`./run_all.sh` regenerates every figure, each verdict and this article. Please cite the two papers
+along with the package:
+
+```bibtex
+@software{compolab,
+  author = {{The compolab contributors}},
+  title  = {compolab: an independent reproduction of {DisCoCirc} on {bAbI} 6
+            and of {CNLP}},
+  year   = {2026}
+}
+```
+
+#bibliography("references.bib", title: "References")

@@ -1,0 +1,85 @@
+// How the article reads a run's results and sets them out. compolab.artifact.article supplies the files.
+
+#let claims = json("claims.json")
+
+// The claim of a notebook whose text holds these words.
+#let claim(notebook, words) = {
+  let found = claims.filter(c => c.notebook.starts-with(notebook) and words in c.claim)
+  assert(found.len() == 1, message: "notebook " + notebook + " has no one claim on " + words)
+  found.first()
+}
+
+// The mean of a column, over the rows that have the given cells.
+#let mean(path, column, ..cells) = {
+  let rows = csv(path, row-type: dictionary)
+  for (name, wanted) in cells.named() + cells.pos().sum(default: (:)) {
+    rows = rows.filter(row => row.at(name) in (wanted,).flatten())
+  }
+  assert(rows.len() > 0, message: path + " has no row with " + repr(cells))
+  rows.map(row => float(row.at(column))).sum() / rows.len()
+}
+
+#let fixed(value, digits: 2) = {
+  let text = str(int(calc.round(calc.abs(float(value)) * calc.pow(10, digits))))
+  text = "0" * calc.max(0, digits + 1 - text.len()) + text
+  let sign = if float(value) < 0 and int(text) > 0 { "−" }
+  sign + if digits == 0 { text } else { text.slice(0, -digits) + "." + text.slice(-digits) }
+}
+#let percent(value, digits: 0) = fixed(100 * float(value), digits: digits) + "%"
+#let interval(c) = fixed(c.measured) + " [" + fixed(c.low) + ", " + fixed(c.high) + "]"
+#let count(rows, verdict) = rows.filter(c => c.verdict == verdict).len()
+
+#let picture(path, width: 100%, caption) = context figure(
+  if target() == "html" { image(path) } else { image(path, width: width) },
+  caption: caption,
+  placement: auto,
+)
+
+#let fills = (
+  "replicated": rgb("cfe8f7"),
+  "partly": rgb("fdeec0"),
+  "inconclusive": rgb("e4dcf2"),
+  "not replicated": rgb("f8d2bd"),
+  "not comparable": rgb("e8e8e8"),
+)
+
+// Rows of (the claim in plain words, its row of claims.csv, what we find).
+#let verdicts(..rows) = context if target() == "html" {
+  for (said, c, found) in rows.pos() {
+    html.div(class: "claim", {
+      html.span(class: "verdict " + c.verdict.replace(" ", "-"), c.verdict)
+      html.p(class: "text", said)
+      html.p(class: "facts", [#found #link(c.notebook + ".html")[Notebook #c.notebook.slice(0, 2)]])
+    })
+  }
+} else {
+  set text(size: 9.5pt)
+  set par(justify: false)
+  table(
+    columns: (1fr, 1fr, auto),
+    stroke: (x: none, y: 0.4pt + luma(190)),
+    table.header[*The paper says*][*We find* (notebook)][*Verdict*],
+    ..rows.pos().map(((said, c, found)) => (
+      said,
+      [#found (#c.notebook.slice(0, 2))],
+      table.cell(fill: fills.at(c.verdict), c.verdict),
+    )).flatten(),
+  )
+}
+
+#let article(name, body) = context {
+  set heading(numbering: "1")
+  set bibliography(style: "ieee")
+  if target() == "html" { return body }
+  set page(paper: "a4", margin: (x: 2.4cm, y: 2.3cm), numbering: "1")
+  set text(size: 10.5pt, lang: "en", region: "gb")
+  set par(justify: true)
+  show heading: set block(above: 1.4em, below: 0.8em)
+  show figure.caption: set text(size: 9.5pt)
+  align(center)[
+    #text(size: 19pt, weight: "bold", name)
+
+    The compolab contributors
+  ]
+  body
+}

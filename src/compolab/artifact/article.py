@@ -1,0 +1,56 @@
+"""The article: one Typst source, filled in from a run's CSVs, as a PDF and as HTML."""
+
+import json
+import re
+from pathlib import Path
+
+from compolab.artifact import folders, records
+from compolab.artifact.records import Claim
+from compolab.errors import InputError
+from compolab.storage import atomic
+
+SOURCE = folders.HOME / "article"
+PDF = Path("article", "compolab.pdf")
+
+
+def write(folder: Path, claims: list[Claim]) -> str:
+    """Write the PDF into `folder`, and return the same text as HTML.
+
+    It does nothing, and returns "", unless the folder has every file that the article uses, from
+    full-scale runs on the real data.
+    """
+    import typst
+
+    text = (SOURCE / "compolab.typ").read_bytes()
+    runs = records.read_runs(folder / "figures")
+    usable = {
+        name: run
+        for name, run in runs.items()
+        if run.get("finished", True) and not run.get("quick") and not run.get("stand_in")
+    }
+    written = {file for run in usable.values() for file in run.get("files", ())}
+    wanted = set(re.findall(r'"figures/([\w.]+)"', text.decode()))
+    cited = set(re.findall(r'claim\("(\d\d)"', text.decode()))
+    if (
+        not claims
+        or any("note" not in claim for claim in claims)  # format 1, of other experiments
+        or cited - {name[:2] for name in usable}
+        or not all(name in written and (folder / "figures" / name).is_file() for name in wanted)
+    ):
+        return ""
+    files = {f"figures/{name}": (folder / "figures" / name).read_bytes() for name in wanted}
+    files |= {"main.typ": text, "claims.json": json.dumps(claims).encode()}
+    files |= {name: (SOURCE / name).read_bytes() for name in ("layout.typ", "references.bib")}
+    try:
+        pdf, html = (
+            typst.compile(files, format=kind, ignore_system_fonts=True)  # type: ignore[call-overload]
+            for kind in ("pdf", "html")
+        )
+    except typst.TypstError as error:
+        raise InputError(
+            f"{SOURCE / 'compolab.typ'} does not fit the results in {folder}: {error}. "
+            "Run the notebooks again, or mend the article."
+        ) from error
+    with atomic(folder / PDF) as partial:
+        partial.write_bytes(pdf)
+    return html.decode().partition("<body>")[2].rpartition("</body>")[0]
