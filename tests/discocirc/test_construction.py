@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compolab import babi, discocirc
+from compolab.papers.duneau.axioms import AXIOMS
 
 COIN = 0.25
 # A box on (person, place) as the output for each input 00, 01, 10, 11. The rest do nothing.
@@ -43,6 +44,6 @@ def test_the_construction_gives_the_proved_overlaps(seed, depth, hard):
 
 def test_the_construction_meets_every_equality_axiom():
     model = constructed(babi.generate([8], 60))
-    for first, second, equal in discocirc.AXIOMS.values():
+    for first, second, equal in AXIOMS.values():
         overlap = discocirc.relative_overlaps(model, first, second).min()
         assert overlap == pytest.approx(1) if equal else overlap < 0.75

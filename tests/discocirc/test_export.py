@@ -98,3 +98,22 @@ def test_a_channels_swap_test_gives_the_overlap(ancillas):
 def test_an_export_that_does_not_exist_says_what_does(export, model):
     with pytest.raises(InputError, match=r"Export|ancillas=1"):
         export(model.initialise(STORIES), STORIES[0])
+
+
+@pytest.mark.parametrize(
+    ("model", "extra"), [(Quantum(), 0), (Channel(), 3)], ids=["Quantum", "Channel"]
+)
+def test_pruning_and_reusing_qubits_keep_the_overlap(model, extra):
+    story = "Cy got the key. Bo went to the zoo. Bo went to the park. Al went to the park."
+    example = babi.Example.parse(story, "Is Al in the park?")
+    model.initialise([example]).parameters += np.random.default_rng(0).normal(
+        size=model.n_parameters
+    )
+    signs = [(-1) ** (c >> 2 & c & 3).bit_count() for c in range(16)] if extra else [1, 0, 0, 0]
+    assert discocirc.to_pytket(model, example).n_qubits == 6 + extra
+    for prune, reuse, qubits in [(True, False, 4), (False, True, 2), (True, True, 2)]:
+        circuit = discocirc.to_pytket(model, example, prune=prune, reuse=reuse)
+        assert circuit.n_qubits == qubits + extra
+        assert outcome_chances(circuit) @ signs == pytest.approx(model.overlaps([example])[0, 0])
+    text = discocirc.to_qasm(model, example, prune=True, reuse=True)
+    assert f"qreg q[{2 + extra}]" in text and "reset" in text

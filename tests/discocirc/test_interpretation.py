@@ -80,7 +80,11 @@ def test_localism_the_value_of_a_story_is_the_composite_of_its_parts(model):
             state = model.process(part) @ state.flatten()
         axes = [idle.wires.index(wire) for wire in question.yes.wires]
         rest = torch.tensordot(claim.conj(), state, ([0, 1], axes)).flatten()
-        value = (rest.abs() ** 2).sum() if isinstance(model, Quantum) else rest @ model._discards(2)
+        value = (
+            (rest.abs() ** 2).sum()
+            if isinstance(model, Quantum)
+            else rest @ model.cap(idle.wires[0]).kron(model.cap(idle.wires[0]))
+        )
     assert value.item() == pytest.approx(model.overlaps([example])[0, 0])
 
 

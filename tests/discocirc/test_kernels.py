@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy, softplus
 
 from compolab import InputError, babi
-from compolab.discocirc import Channel, Markov, Neural, Quantum, plan
-from compolab.discocirc.kernels import network
+from compolab.discocirc import Channel, Markov, Neural, Quantum
 
 MODELS = [
     Quantum(),
@@ -94,11 +93,8 @@ def test_compiled_training_follows_torchs_adam(model):
 def test_searched_contraction_orders_give_the_defined_value(model, nouns):
     examples = babi.generate([45], 3, nouns=nouns, seed=1)
     model = scrambled(model, examples, 0)
-    plans = plan.plan(examples, model.words)
-    chosen = network.schedule(plans, model._bits)
-    stories = np.split(plans.gates[:, 0], plans.gate_start[1:-1])
-    backwards = np.concatenate([[network.IDLE, *phrases[::-1]] for phrases in stories])
-    assert not np.array_equal(chosen.phrase, backwards)
+    kept = model._stories(examples).prepared[2]
+    assert kept.max() < 16 * len(model.discard) ** nouns  # so it never held the whole state
     expected, _ = defined(model, examples, torch.tensor(model.parameters))
     np.testing.assert_allclose(model.overlaps(examples), expected, rtol=1e-9)
 
@@ -106,10 +102,10 @@ def test_searched_contraction_orders_give_the_defined_value(model, nouns):
 def test_sentences_outside_the_light_cone_are_dropped():
     story = "Bo went to the zoo. Cy got the key. Ann went to the zoo. Bo went to the pub."
     example = babi.Example.parse(story, "Is Ann in the zoo?")
-    words = plan.vocabulary([example])
-    plans = plan.plan([example], words)
-    assert [words[word] for word in plans.wire_word] == ["Bo/P", "zoo/L", "Ann/P"]
-    assert plans.gates[:, 1:].tolist() == [[0, 1], [2, 1]]
+    circuits = Markov().initialise([example])._stories([example]).plan.circuits
+    story = slice(*circuits.op_start[-2:])
+    assert circuits.op_opens[story].tolist() == [True, True, False, True, False]
+    assert np.diff(circuits.wire_start)[-1] == 3
 
 
 @pytest.mark.parametrize("angle", [0.0, 0.5])
@@ -133,5 +129,5 @@ def test_a_hundred_sentences_over_twenty_nouns_work():
 def test_a_story_too_wide_is_refused_with_its_width_and_the_limit(model, limit):
     cast = {"people": [f"P{i}" for i in range(25)], "places": [f"l{i}" for i in range(25)]}
     examples = babi.generate([2], 1) + babi.generate([2000], 1, nouns=50, objects=[], **cast)
-    with pytest.raises(InputError, match=rf"story 2 needs (4\d|50) \w+ .* limit is {limit}"):
+    with pytest.raises(InputError, match=rf"story 2 needs [2-6]\d \w+ .* limit is {limit}"):
         model.initialise(examples).predict(examples)

@@ -7,7 +7,7 @@ import torch
 
 from compolab import InputError, aspects, babi, discocirc, storage
 from compolab.discocirc import Channel, Curriculum, Markov, Neural, Quantum
-from compolab.discocirc.model import FORMAT
+from compolab.discocirc.saving import FORMAT
 
 TRAIN = babi.generate([2, 3, 4], 100, seed=1)
 FRESH = babi.generate([2, 3, 4], 40, seed=2, avoid=TRAIN)
@@ -68,6 +68,9 @@ def test_cut_off_foreign_and_damaged_files_are_refused(tmp_path):
         lambda: resave(words=header["words"][1:]),
         lambda: resave(settings={"layers": 10**9}),
         lambda: resave(settings={"colour": 1}),
+        lambda: resave(signature={}),
+        lambda: resave(signature=[1]),
+        lambda: resave(signature=dict.fromkeys(header["words"], ("noun", ["P"]))),
         path.unlink,
     ]:
         damage()
@@ -101,7 +104,7 @@ def test_an_unknown_word_is_named(story, question, message):
         lambda: Quantum(epochs=0),
         lambda: Quantum(learning_rate=float("nan")),
         lambda: Quantum(loss="hinge"),
-        lambda: Neural(activation="tanh"),
+        lambda: Neural(activation="gelu"),
         lambda: Neural(hidden=2),
         lambda: Neural(dimension=200, epochs=10**5).fit(TRAIN),
     ],

@@ -1,5 +1,6 @@
 """Duneau's tests of compositional generalisation, for any model with fit and predict."""
 
+from compolab.aspects.custom import by_length, by_pairings, by_synonyms, corrupt
 from compolab.aspects.evaluation import ASPECTS, evaluate, fit, predictions, split, summarise
 from compolab.aspects.length import CORRUPTIONS, overgeneralisation, productivity
 from compolab.aspects.pairs import NOUN_GROUPS, is_base, noun_group, pairings, systematicity
@@ -15,8 +16,12 @@ __all__ = [
     "Split",
     "accuracy_by",
     "add_legend",
+    "by_length",
+    "by_pairings",
+    "by_synonyms",
     "cfact",
     "clopper_pearson",
+    "corrupt",
     "cscore",
     "evaluate",
     "fit",

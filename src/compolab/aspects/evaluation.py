@@ -2,18 +2,20 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from compolab.aspects import labelled
 from compolab.aspects.length import CORRUPTIONS, overgeneralisation, productivity
 from compolab.aspects.pairs import systematicity
 from compolab.aspects.scores import cfact, cscore
 from compolab.aspects.splits import MOVES, Split
 from compolab.aspects.synonyms import substitutivity
-from compolab.aspects.values import as_array, number
+from compolab.aspects.values import as_array, as_labels, number
 from compolab.babi import Shortcut
 from compolab.errors import InputError, whole
 
@@ -82,6 +84,8 @@ def fit(model: Any, data: Split) -> Any:
 def predictions(model: Any, data: Split, parts: Sequence[str] = ("train", "test")) -> pd.DataFrame:
     """A fitted model's answer to each story of some parts, beside `Split.describe`.
 
+    The model is asked about each distinct story once.
+
     >>> from compolab import babi
     >>> rows = predictions(babi.SHORTCUTS["always yes"], split("systematicity"), ["test"])
     >>> len(rows), float(rows["correct"].mean())
@@ -90,16 +94,41 @@ def predictions(model: Any, data: Split, parts: Sequence[str] = ("train", "test"
     _require_split(data)
     parts = data.named(parts)
     examples = [example for part in parts for example in data.parts[part]]
-    predicted = as_array(model.predict(examples))
-    if predicted.shape != (len(examples),) or not np.isin(predicted, (0, 1)).all():
-        raise InputError(
-            f"{type(model).__name__}.predict gave {predicted.dtype} values of shape "
-            f"{predicted.shape} for {len(examples)} examples. Return one bool for each."
-        )
-    frame = data.describe(parts).assign(predicted=predicted.astype(bool))
+    numbers: dict[Hashable, int] = {}
+    rows = [numbers.setdefault(labelled.identity(example), len(numbers)) for example in examples]
+    distinct = list(dict(zip(rows, examples, strict=True)).values())
+    frame = data.describe(parts)
+    said = _answers(model, distinct, frame["answer"].tolist())
     frame.insert(0, "aspect", data.aspect)
     frame.insert(1, "corruption", float(data.corruption))
-    return frame.assign(correct=frame["predicted"] == frame["answer"])
+    correct = [said[row] == labelled.answer_of(e) for row, e in zip(rows, examples, strict=True)]
+    frame = frame.assign(predicted=as_labels(said)[rows], correct=np.array(correct, bool))
+    return frame if data.chance == 0.5 else frame.assign(chance=data.chance)
+
+
+def _kind(label: Any) -> str:
+    if isinstance(label, Real):
+        return "bool" if label in (0, 1) else "whole number" if label % 1 == 0 else "number"
+    return type(label).__name__
+
+
+def _answers(model: Any, examples: list[Any], labels: list[Any]) -> list[Any]:
+    """A model's answers, if each could be a label: "yes" for True would just count as wrong."""
+    given = model.predict(examples)
+    given = given.tolist() if hasattr(given, "tolist") else given
+    listed = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    said = [labelled.plain_label(answer) for answer in given] if listed else []
+    truths = all(isinstance(label, bool) for label in labels)
+    kinds = set(map(_kind, labels))
+    if not truths and kinds & {"bool", "whole number"}:
+        kinds |= {"bool", "whole number"}
+    if len(said) != len(examples) or not kinds.issuperset(map(_kind, said)):
+        raise InputError(
+            f"{type(model).__name__}.predict gave {len(said)} answers, such as {said[:3]!r:.60}, "
+            f"for {len(examples)} examples. Return one "
+            f"{'bool' if truths else f'label, such as {labels[0]!r:.30},'} for each."
+        )
+    return list(map(bool, said)) if truths else said
 
 
 def summarise(
@@ -119,7 +148,11 @@ def summarise(
     wide = accuracy.unstack("part").reindex(accuracy.index.droplevel("part").unique())
     wide = wide[list(stories["part"].unique())].rename_axis(columns=None).reset_index()
     train, test = wide["train"], wide.get("test", np.nan)
-    return wide.assign(cfact=cfact(train, test), cscore=cscore(train, test))
+    if "chance" in stories:  # missing for a test with two classes
+        levels = stories.fillna({"chance": 0.5}).groupby(list(by), sort=False, dropna=False)
+        wide = wide.merge(levels["chance"].mean().reset_index(), how="left")
+    scores = cscore(train, test, wide.get("chance", 0.5))
+    return wide.assign(cfact=cfact(train, test), cscore=scores)
 
 
 def _factory(make_model: Callable[..., Any]) -> Callable[[int], Any]:
@@ -157,7 +190,7 @@ def evaluate(
     make_model: Callable[..., Any],
     seeds: int | Iterable[int] = 5,
     *,
-    aspects: Sequence[str] = ASPECTS,
+    aspects: Sequence[str | Split] = ASPECTS,
     corruptions: Sequence[float] = CORRUPTIONS,
     hard: bool = False,
     scale: float = 1.0,
@@ -166,12 +199,14 @@ def evaluate(
 ) -> pd.DataFrame:
     """Fit `make_model(seed)` afresh for each test and seed, and score it.
 
-    `make_model` may be a class that takes `seed`.
+    `make_model` may be a class that takes `seed`. `aspects` are names of task 6's tests, or
+    splits of your own, on which `corruptions`, `hard`, `scale` and `redraw` have no bearing.
     All seeds get the same stories. With `redraw`, each draws its own, so that an interval over
     seeds covers the data as well as the model.
 
-    The columns are aspect, corruption, seed, train, test, cfact and cscore. With `per_story`
-    there is a row for each prediction instead, which `summarise` turns into the same table.
+    The columns are aspect, corruption, seed, train, test, cfact and cscore, and chance if it is
+    not a half. With `per_story` there is a row for each prediction instead, which `summarise`
+    turns into the same table.
 
     >>> from compolab import babi
     >>> evaluate(lambda seed: babi.SHORTCUTS["always yes"], 1, aspects=["productivity"])
@@ -191,16 +226,27 @@ def evaluate(
     if not chosen or not tests:
         raise InputError("there is nothing to evaluate. Give at least one seed and one aspect.")
     for aspect, _ in tests:  # before any training is spent
-        _require_aspect(aspect)
-    if len(set(chosen)) < len(chosen) or len(set(tests)) < len(tests):
-        raise InputError("a seed or a test is given twice, so its runs would merge. Give it once.")
+        if not isinstance(aspect, Split):
+            _require_aspect(aspect)
+    names = {(a.aspect, a.corruption) if isinstance(a, Split) else (a, c) for a, c in tests}
+    if len(set(chosen)) < len(chosen) or len(names) < len(tests):
+        raise InputError(
+            "a seed or a test's name is given twice, so runs would merge. Give it once."
+        )
+
+    def data_of(aspect: str | Split, corruption: float, seed: int) -> Split:
+        if isinstance(aspect, Split):
+            return aspect
+        return split(
+            aspect, corruption=corruption, hard=hard, scale=scale, seed=seed * bool(redraw)
+        )
+
     stories = pd.concat(
         [
             predictions(fit(make(seed), data), data).assign(seed=seed)
             for aspect, corruption in tests
             for seed in chosen
-            for drawn in [seed if redraw else 0]
-            for data in [split(aspect, corruption=corruption, hard=hard, scale=scale, seed=drawn)]
+            for data in [data_of(aspect, corruption, seed)]
         ],
         ignore_index=True,
     )

@@ -1,5 +1,6 @@
 """Productivity, and overgeneralisation, which corrupts its training data."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from compolab import babi
 from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, deal, generated, hold_out, sized
 from compolab.aspects.values import number
-from compolab.errors import whole
+from compolab.errors import InputError, whole
 
 TEST_DEPTHS = range(9, 31)
 CORRUPTIONS = (0.1, 0.2, 0.3, 0.4, 0.5)
@@ -21,8 +22,10 @@ def productivity(
     seed: int = 0,
     fold: int | None = None,
     moves: tuple[str, ...] = MOVES,
+    depths: Sequence[int] = DEPTHS,
+    test_depths: Sequence[int] = TEST_DEPTHS,
 ) -> Split:
-    """Train on 2 to 8 sentences, and test on 9 to 30. The stratum is the depth.
+    """Train on stories of `depths` sentences, and test on longer ones. The stratum is the depth.
 
     Two fifths of each depth validate or, for cross-validation, the one fifth numbered `fold`.
     "unseen" is Productivity' at the training depths.
@@ -31,17 +34,19 @@ def productivity(
     >>> len(split.train), len(split.test)
     (1050, 2244)
     """
-    short = babi.generate(DEPTHS, sized(250, scale), seed=3 * seed, hard=hard, moves=moves)
-    long = babi.generate(TEST_DEPTHS, sized(170, scale), seed=3 * seed + 1, hard=hard, moves=moves)
+    if max(depths) >= min(test_depths):
+        raise InputError(f"Train reaches {max(depths)} sentences. Give test_depths past that.")
+    short = babi.generate(depths, sized(250, scale), seed=3 * seed, hard=hard, moves=moves)
+    long = babi.generate(test_depths, sized(170, scale), seed=3 * seed + 1, hard=hard, moves=moves)
     unseen = babi.generate(
-        DEPTHS, sized(150, scale), seed=3 * seed + 2, hard=hard, avoid=short, moves=moves
+        depths, sized(150, scale), seed=3 * seed + 2, hard=hard, avoid=short, moves=moves
     )
     folds = (0, 1) if fold is None else (fold,)
     train, valid_v = hold_out([(e, e.depth) for e in short], folds, seed)
     test, valid_c = hold_out([(e, e.depth) for e in long], folds, seed)
     parts = {"train": train, "valid_v": valid_v, "valid_c": valid_c, "test": test}
     parts["unseen"] = [(e, e.depth) for e in unseen]
-    return assemble("productivity", parts, a_from=6, b_to=12)
+    return assemble("productivity", parts, a_from=depths[-3:][0], b_to=test_depths[:4][-1])
 
 
 def overgeneralisation(

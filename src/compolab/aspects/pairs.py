@@ -1,11 +1,13 @@
 """Systematicity: people and places that were seen apart, met together."""
 
+from collections.abc import Collection, Sequence
 from itertools import product
 from random import Random
 
 from compolab.aspects.splits import DEPTHS, MOVES, Split, assemble, generated, hold_out, sized
 from compolab.babi import OBJECTS, PEOPLE, PLACES, Example
 from compolab.babi.generation import MOVE_SHARE, ask, tell
+from compolab.errors import InputError
 
 # Group n is the first n people and places, and group -n is all the others (Figure 24).
 NOUN_GROUPS = {
@@ -23,6 +25,10 @@ def is_base(person: str, place: str) -> bool:
     (True, False)
     """
     return person == PEOPLE[0] or place == PLACES[0]
+
+
+Pairs = Collection[tuple[str, str]]
+_BASE = frozenset(pair for pair in product(PEOPLE, PLACES) if is_base(*pair))
 
 
 def pairings(example: Example) -> set[tuple[str, str]]:
@@ -46,25 +52,33 @@ def noun_group(example: Example) -> int:
     return min(fitting, key=lambda n: len(NOUN_GROUPS[n][0]))
 
 
-def _stratum(example: Example) -> int:
+def _stratum(example: Example, base: Pairs) -> int:
     found = pairings(example)
-    new = sum(not is_base(*pair) for pair in found)
+    new = sum(pair not in base for pair in found)
     if not new:
         return min((len(found) - 1) // 2, 2)
     return 6 if new == len(found) else 2 + -(-3 * new // len(found))
 
 
 def _draw(
-    rng: Random, depth: int, answer: bool, hard: bool, base: bool, moves: tuple[str, ...]
+    rng: Random,
+    depth: int,
+    answer: bool,
+    hard: bool,
+    easy: bool,
+    moves: tuple[str, ...],
+    base: Pairs,
 ) -> Example | None:
     # Larger groups have more pairings to show, so they are drawn more often.
     group = rng.choices(_PREFIXES, _PREFIXES)[0]
-    if not base and rng.random() < _COMPLEMENT_SHARE:
+    if not easy and rng.random() < _COMPLEMENT_SHARE:
         group = -rng.randint(1, 6)
     people, places = NOUN_GROUPS[group]
-    new_share = 0.0 if base else 1.0 if group < 0 else rng.random()
-    known = [pair for pair in product(people, places) if is_base(*pair)]
-    new = [pair for pair in product(people, places) if not is_base(*pair)]
+    new_share = 0.0 if easy else 1.0 if group < 0 else rng.random()
+    known = [pair for pair in product(people, places) if pair in base]
+    new = [pair for pair in product(people, places) if pair not in base]
+    if (new_share > 0 and not new) or (new_share < 1 and not known):
+        return None
     pairs = [
         rng.choice(new if rng.random() < new_share else known)
         if rng.random() < MOVE_SHARE
@@ -76,7 +90,7 @@ def _draw(
     options = [
         place
         for place in places
-        if (place in mentioned or not hard) and (is_base(person, place) or not base)
+        if (place in mentioned or not hard) and ((person, place) in base or not easy)
     ]
     if hard and len(mentioned.intersection(places)) < 2:
         return None
@@ -85,10 +99,17 @@ def _draw(
 
 @generated
 def systematicity(
-    *, hard: bool = False, scale: float = 1.0, seed: int = 0, moves: tuple[str, ...] = MOVES
+    *,
+    hard: bool = False,
+    scale: float = 1.0,
+    seed: int = 0,
+    moves: tuple[str, ...] = MOVES,
+    depths: Sequence[int] = DEPTHS,
+    base: Pairs | None = None,
 ) -> Split:
     """Train on base pairings only, and test on stories with others, at the same depths.
 
+    `base` is the (person, place) pairs that Train may hold: by default, those of `is_base`.
     Train's strata 0 to 2 have 1-2, 3-4 and more distinct pairings. Test's strata 3 to 6 have up
     to a third, up to two thirds, most, and all of their pairings outside the base set.
 
@@ -96,16 +117,18 @@ def systematicity(
     >>> all(is_base(*pair) for example in split.train for pair in pairings(example))
     True
     """
-    rng, told = Random(seed), set()
+    rng, told, base = Random(seed), set(), base or _BASE
     pools: dict[bool, list[tuple[Example, int]]] = {True: [], False: []}
-    for base, depth, index in product(pools, DEPTHS, range(sized(250, scale))):
+    for easy, depth, index in product(pools, depths, range(sized(250, scale))):
         # Short base stories can run out at a large scale; the next depth then stands in.
-        for attempt in range(100_000):
-            example = _draw(rng, depth + attempt // 1000, index % 2 == 0, hard, base, moves)
-            if example and example.sentences not in told and (_stratum(example) <= 2) == base:
+        for attempt in range(30_000):
+            example = _draw(rng, depth + attempt // 1000, index % 2 == 0, hard, easy, moves, base)
+            if example and example.sentences not in told and (_stratum(example, base) <= 2) == easy:
                 told.add(example.sentences)
-                pools[base].append((example, _stratum(example)))
+                pools[easy].append((example, _stratum(example, base)))
                 break
+        else:
+            raise InputError("base gives too few stories with both answers. Give it more pairs.")
     train, valid_v = hold_out(pools[True], (0, 1), seed)
     test, valid_c = hold_out(pools[False], (0, 1), seed)
     parts = {"train": train, "valid_v": valid_v, "valid_c": valid_c, "test": test}

@@ -33,6 +33,7 @@ def plot(scores: pd.DataFrame, colours: Mapping[str, str] | None = None, columns
 
     Add a "model" column to compare several, and a boolean "selected" one to star some runs.
     Overgeneralisation gets a panel for each corruption, and a row holds `columns` panels.
+    The dotted line is the accuracy of a blind guess.
 
     >>> from compolab import aspects, babi
     >>> scores = aspects.evaluate(lambda seed: babi.SHORTCUTS["always yes"], seeds=1, scale=0.3)
@@ -58,7 +59,7 @@ def plot(scores: pd.DataFrame, colours: Mapping[str, str] | None = None, columns
         axes.set_title(f"{aspect}\n{corruption:.0%} corrupted" if corruption else aspect)
         axes.set_xticks(range(len(models)), [_as_typed(m) for m in models], rotation=30, ha="right")
         axes.set_xlim(-0.6, len(models) - 0.4)
-        axes.axhline(0.5, color="grey", linewidth=0.8, linestyle=":")
+        axes.axhline(np.mean(panel.get("chance", 0.5)), color="grey", linewidth=0.8, linestyle=":")
     for axes in grid.flat[len(panels) :]:
         axes.remove()
     for axes in grid[:, 0]:

@@ -26,13 +26,18 @@ def cfact(train: ArrayLike, test: ArrayLike) -> Any:
     return np.maximum(0.0, np.subtract(_accuracies(train, "train"), _accuracies(test, "test")))
 
 
-def cscore(train: ArrayLike, test: ArrayLike) -> Any:
-    """The train accuracy, scaled down by twice the drop. Takes arrays too.
+def cscore(train: ArrayLike, test: ArrayLike, chance: ArrayLike = 0.5) -> Any:
+    """The train accuracy, scaled down so that a drop from 1 to `chance` leaves 0. Takes arrays too.
 
-    >>> float(cscore(1.0, 0.75))
-    0.5
+    For two classes that is the paper's factor of twice the drop.
+
+    >>> float(cscore(1.0, 0.75)), float(cscore(1.0, 0.25, chance=0.25))
+    (0.5, 0.0)
     """
-    return np.multiply(1 - 2 * cfact(train, test), _accuracies(train, "train"))
+    room = np.subtract(1, _accuracies(chance, "chance"))
+    if np.any(room <= 0):
+        raise InputError("chance is 1, so there is nothing to score. Give two or more classes.")
+    return np.multiply(1 - cfact(train, test) / room, _accuracies(train, "train"))
 
 
 def clopper_pearson(right: ArrayLike, total: ArrayLike) -> tuple[Any, Any]:

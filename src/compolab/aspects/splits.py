@@ -4,21 +4,23 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, wraps
+from itertools import product
 from random import Random
 from typing import Any, ParamSpec
 
 import numpy as np
 import pandas as pd
 
+from compolab.aspects.labelled import answer_of
 from compolab.aspects.scores import cscore
-from compolab.aspects.values import choice, flag, number
-from compolab.babi import VERBS, Example
-from compolab.errors import whole
+from compolab.aspects.values import as_labels, choice, flag, number
+from compolab.babi import PEOPLE, PLACES, VERBS, Example
+from compolab.errors import InputError, whole
 
 P = ParamSpec("P")
-Part = tuple[Example, ...]
+Part = tuple[Any, ...]
 MOVES = VERBS["move"]
-DEPTHS = range(2, 9)  # of Train in every test
+DEPTHS = range(2, 9)  # of Train in every test, unless others are given
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +31,7 @@ class Split:
     tests with a harder kind of story add "valid_c" (of the test kind), "valid_a" (the hardest of
     V) and "valid_b" (the easiest of C). "unseen" is the paper's Train' or Test'. `strata` gives
     each story's difficulty. `taught` differs from "train" only for overgeneralisation.
+    `chance` is the accuracy of a blind guess, to which cScore is scaled.
     """
 
     aspect: str
@@ -36,6 +39,7 @@ class Split:
     parts: Mapping[str, Part]
     strata: Mapping[str, np.ndarray]
     corruption: float = 0.0
+    chance: float = 0.5
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(part)} {name}" for name, part in self.parts.items())
@@ -63,19 +67,29 @@ class Split:
 
     def describe(self, parts: Iterable[str] = ("train", "test")) -> pd.DataFrame:
         """A row for each story of these parts: its stratum, shape and answer."""
-        frames = [
-            pd.DataFrame(
-                {
-                    "part": name,
-                    "story": range(len(self.parts[name])),
-                    "stratum": self.strata[name],
-                    "depth": [example.depth for example in self.parts[name]],
-                    "answer": np.array([example.answer for example in self.parts[name]], bool),
-                }
-            )
-            for name in self.named(parts)
-        ]
+        frames = []
+        for name in self.named(parts):
+            part = self.parts[name]
+            columns = {"part": name, "story": range(len(part)), "stratum": self.strata[name]}
+            if all(hasattr(example, "depth") for example in part):
+                columns["depth"] = [example.depth for example in part]
+            frames.append(pd.DataFrame(columns | {"answer": as_labels([*map(answer_of, part)])}))
         return pd.concat(frames, ignore_index=True)
+
+
+def _depths(values: Any, name: str) -> tuple[int, ...]:
+    found = sorted({whole(v, name, 2) for v in values}) if isinstance(values, Iterable) else []
+    if not found:
+        raise InputError(f"{name} is {values!r:.60}. Give story lengths, such as range(2, 9).")
+    return tuple(found)
+
+
+def _pairs(values: Any) -> frozenset[tuple[str, str]]:
+    listed = values if isinstance(values, Iterable) else []
+    found = frozenset(tuple(pair) if isinstance(pair, Iterable) else pair for pair in listed)
+    if not found or not found < set(product(PEOPLE, PLACES)):
+        raise InputError("base must be some, not all, of the pairs of babi.PEOPLE and babi.PLACES.")
+    return found
 
 
 def generated(build: Callable[P, Split]) -> Callable[P, Split]:
@@ -87,6 +101,9 @@ def generated(build: Callable[P, Split]) -> Callable[P, Split]:
         "scale": lambda value, name: number(value, name, 0, 20, above=True),
         "fold": lambda value, name: None if value is None else whole(value, name, 0, 4),
         "moves": lambda value, _: value if isinstance(value, str) else tuple(value),
+        "depths": _depths,
+        "test_depths": _depths,
+        "base": lambda value, _: value if value is None else _pairs(value),
     }
 
     @wraps(build)
@@ -153,6 +170,6 @@ def validation_schemes(accuracy: Mapping[str, Any], split: Split) -> dict[str, A
         **{f"Valid {letter}": accuracy[f"valid_{letter.lower()}"] for letter in "VACB"},
         "Valid AB": pooled("valid_a", "valid_b"),
         "Valid All": pooled("valid_v", "valid_c"),
-        "Comp AB": cscore(accuracy["valid_a"], accuracy["valid_b"]),
-        "Comp All": cscore(accuracy["valid_v"], accuracy["valid_c"]),
+        "Comp AB": cscore(accuracy["valid_a"], accuracy["valid_b"], split.chance),
+        "Comp All": cscore(accuracy["valid_v"], accuracy["valid_c"], split.chance),
     }

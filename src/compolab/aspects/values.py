@@ -17,6 +17,14 @@ def as_array(values: Any) -> np.ndarray:
     return np.asarray(values)
 
 
+def as_labels(labels: list[Any]) -> np.ndarray:
+    """Answers as an array: of their own kind if all are bools, whole numbers or texts."""
+    kinds = set(map(type, labels)) or {bool}
+    if kinds in ({bool}, {int}, {str}):
+        return np.array(labels, kinds.pop())
+    return np.fromiter(labels, object, len(labels))
+
+
 def number(value: Any, name: str, low: float, high: float, *, above: bool = False) -> float:
     """A number as a float, if it lies from (or `above`) `low` to `high`.
 

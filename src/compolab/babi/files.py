@@ -1,7 +1,8 @@
 """The bAbI text format: numbered lines, where 1 starts a story."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from compolab.babi.stories import Example, Sentence, check_story, parse_question, quoted
@@ -13,7 +14,7 @@ MAX_BYTES = 50_000_000
 # Each question holds its whole story so far, so a small file can stand for far more sentences.
 MAX_TOTAL_SENTENCES = 20_000_000
 
-_NUMBERED = re.compile(r"([0-9]{1,9})\.? (.+)")
+_NUMBERED = re.compile(r"([0-9]{1,9})\.?\s+(.+)")
 _ANSWERED = re.compile(r"(.+?)[?! ]+(yes|no)\.?[0-9 ,]*", re.IGNORECASE)
 
 
@@ -30,32 +31,50 @@ def read(path: PathLike) -> list[Example]:
     """
     examples: list[Example] = []
     story: list[Sentence] = []
-    previous = total = 0
-    for line_number, line in enumerate(_text(Path(path)).split("\n"), 1):
-        if not plain(line).strip():
-            continue
-        try:
-            previous, text = _numbered(line, previous)
-            if previous == 1:
-                story = []
+    total = 0
+    for place, number, line in numbered_lines(path):
+        with located(place):
+            story, text = [] if number == 1 else story, " ".join(line.split())
             if text.lower().startswith("is "):
+                total = counted(total, len(story))
                 examples.append(_question(text, tuple(story)))
-                total += len(story)
             else:
                 story.append(Sentence.parse(text))
-            if total > MAX_TOTAL_SENTENCES:
-                raise InputError(
-                    f"the questions' stories add up to over {MAX_TOTAL_SENTENCES} sentences, "
-                    "the limit. Split the file."
-                )
-        except InputError as error:
-            raise InputError(f"{path}, line {line_number}: {error}") from None
     if not examples:
         raise InputError(
             f"{path}: holds no question. Write lines such as '1 Ann went to the shed.' "
             "and '2 Is Ann in the shed?<TAB>yes'."
         )
     return examples
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put the place before the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def numbered_lines(path: PathLike) -> Iterator[tuple[str, int, str]]:
+    """Each line that is not blank, as its place in the file, its number and its text."""
+    number = 0
+    for line_number, line in enumerate(_text(Path(path)).split("\n"), 1):
+        if plain(line).strip():
+            with located(place := f"{path}, line {line_number}"):
+                number, text = _numbered(line, number)
+            yield place, number, text
+
+
+def counted(total: int, more: int) -> int:
+    """The sentences of all questions' stories so far, if they are within the limit."""
+    if total + more > MAX_TOTAL_SENTENCES:
+        raise InputError(
+            f"the questions' stories add up to over {MAX_TOTAL_SENTENCES} sentences, "
+            "the limit. Split the file."
+        )
+    return total + more
 
 
 def _text(path: Path) -> str:
@@ -71,7 +90,7 @@ def _text(path: Path) -> str:
 
 
 def _numbered(line: str, previous: int) -> tuple[int, str]:
-    match = _NUMBERED.fullmatch(" ".join(plain(line).split()))
+    match = _NUMBERED.fullmatch(plain(line).strip())
     if match is None:
         raise InputError(f"{quoted(line)} is not a number and a sentence. Number each line.")
     number = int(match[1])

@@ -1,46 +1,46 @@
-"""DisCoCirc on bAbI 6: story -> diagram -> plan -> number, under four semantics."""
+"""DisCoCirc on any task: text -> diagram -> plan -> scores, under five semantics."""
+
+from typing import Any
 
 from compolab import released
-from compolab.discocirc.channel import Channel
-from compolab.discocirc.diagram import (
-    Box,
-    Diagram,
-    Frame,
-    Question,
-    Wire,
-    assertion,
-    question_diagram,
-    story_diagram,
-)
-from compolab.discocirc.drawing import draw
-from compolab.discocirc.export import (
+from compolab.discocirc.diagram import Box, Diagram, Effect, Frame, Wire
+from compolab.discocirc.grammar import Grammar
+from compolab.discocirc.instance import Instance
+from compolab.discocirc.interop import (
+    from_lambeq,
     lambeq_circuit,
     to_lambeq,
     to_pytket,
     to_qasm,
     to_tensornetwork,
 )
-from compolab.discocirc.interpretation import (
-    AXIOMS,
-    fragment,
-    fragment_overlaps,
-    relative_overlaps,
-    word_overlap,
-)
-from compolab.discocirc.markov import Markov
-from compolab.discocirc.model import Model, load
-from compolab.discocirc.neural import Neural
-from compolab.discocirc.process import Process
-from compolab.discocirc.quantum import Quantum
+from compolab.discocirc.interop.drawing import draw
+from compolab.discocirc.interpretation import fragment_overlaps, relative_overlaps, word_overlap
+from compolab.discocirc.model import Model
+from compolab.discocirc.saving import load
+from compolab.discocirc.semantics.ansatz import ANSATZE, Gate
+from compolab.discocirc.semantics.channel import Channel
+from compolab.discocirc.semantics.factor import Factor
+from compolab.discocirc.semantics.markov import Markov
+from compolab.discocirc.semantics.neural import Neural
+from compolab.discocirc.semantics.process import Process
+from compolab.discocirc.semantics.quantum import Quantum
+from compolab.discocirc.task6 import Question, assertion, fragment, question_diagram, story_diagram
 from compolab.discocirc.training import Curriculum, select_epoch
 
 __all__ = [
+    "ANSATZE",
     "AXIOMS",
     "Box",
     "Channel",
     "Curriculum",
     "Diagram",
+    "Effect",
+    "Factor",
     "Frame",
+    "Gate",
+    "Grammar",
+    "Instance",
     "Markov",
     "Model",
     "Neural",
@@ -52,6 +52,7 @@ __all__ = [
     "draw",
     "fragment",
     "fragment_overlaps",
+    "from_lambeq",
     "lambeq_circuit",
     "load",
     "protocol",
@@ -65,4 +66,11 @@ __all__ = [
     "to_tensornetwork",
     "word_overlap",
 ]
-__getattr__ = released.names_of(__name__)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "LambeqModel":  # it subclasses lambeq's, and lambeq takes seconds to import
+        from compolab.discocirc.interop.lambeq_model import LambeqModel
+
+        return LambeqModel
+    return released.names_of(__name__)(name)

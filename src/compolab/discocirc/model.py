@@ -1,124 +1,165 @@
-"""What all semantics share: a vocabulary, fitting as in Duneau's "Pipeline", and saving."""
+"""What all semantics share: words with parameters, answering, and Duneau's "Pipeline" to fit."""
 
 import copy
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import torch
 
-from compolab import storage
+from compolab import released, storage
 from compolab.aspects import cscore
-from compolab.aspects.values import as_array, choice, number
+from compolab.aspects.values import as_array, as_labels, choice, number
 from compolab.babi import Example
-from compolab.discocirc import plan
-from compolab.discocirc.diagram import Diagram, Question, assertion, question_diagram
+from compolab.discocirc import plan, saving, task6, training
+from compolab.discocirc.diagram import Diagram
+from compolab.discocirc.instance import Assertion, Instance
 from compolab.discocirc.kernels.adam import Adam, start_adam
-from compolab.discocirc.training import Curriculum, progress_bar, select_epoch, split_off
+from compolab.discocirc.signature import BOX, EFFECT, NOUN, Lexicon, Shape, Signature, signature_of
+from compolab.discocirc.training import Curriculum
 from compolab.errors import InputError, whole
 from compolab.spelling import plain
 
-FORMAT, FORMAT_VERSION = "DisCoCirc model", 2
 MAX_CHECKPOINT_BYTES = 4_000_000_000
-_TRAINING_SETTINGS = ("seed", "epochs", "learning_rate", "batch_size", "loss")
+SHRINKS_AN_EPOCH = 10
+_TRAINING_SETTINGS = ("seed", "epochs", "learning_rate", "batch_size", "loss", "shrink")
 _NO_TRAINING = start_adam(0, 0.0)
+
+Examples = Sequence[Instance | Example]
+Weights = dict[str, torch.Tensor]
+
+
+class Stories(NamedTuple):
+    """A plan, and what a semantics made of it for its kernel."""
+
+    plan: plan.Plan
+    prepared: Any
 
 
 @dataclass(kw_only=True, eq=False)
 class Model(ABC):
     """A functor from diagrams to numbers, with parameters for each word that it was fitted on.
 
-    The fields are the settings. After `fit`, `words` and `parameters` are the model, `history`
-    has a row and `checkpoints` the parameters for each epoch, and `epoch` is the selected one.
-    `in_wire` says whether the word "in" acts on the "place" or on the "person".
+    The fields are the settings. After `fit`, `signature` and `parameters` are the model,
+    `history` has a row and `checkpoints` the parameters for each epoch, and `epoch` is the
+    selected one.
+
+    `nouns` gives each noun its "own" state, or one "shared" by its type, or one that is "shrunk"
+    to its type's: ten times an epoch, it loses the share `shrink` of its deviation. With the last
+    two, a noun that was never seen takes its type's state. `in_wire` says whether task 6's word
+    "in" acts on the "place" or on the "person".
     """
 
     seed: int = 0
     epochs: int
     learning_rate: float
     batch_size: int
+    nouns: str = "own"
+    shrink: float = 0.3
     in_wire: str = "place"
 
-    semantics: ClassVar[dict[str, type["Model"]]] = {}
+    semantics: ClassVar[dict[str, type["Model"]]] = saving.SEMANTICS
+    # Only then can a sentence outside the question's light cone be dropped.
+    preserves_discard: ClassVar[bool] = True
+    # Whether each type of wire ends in a learned effect, in place of a discard.
+    learns_ends: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
-        Model.semantics[cls._saved_name()] = cls
-
-    @classmethod
-    def _saved_name(cls) -> str:
-        """The latest class of a name stands for it, except that none displaces one of ours."""
-        holder = Model.semantics.get(cls.__name__, cls)
-        clash = holder.__module__.startswith("compolab.") and holder.__module__ != cls.__module__
-        return f"{cls.__name__} (user's)" if clash else cls.__name__
+        saving.SEMANTICS[saving.saved_name(cls)] = cls
 
     def __post_init__(self) -> None:
         self.require_whole("seed", 0, 2**63)
         self.require_whole("epochs", 1, 10**6)
         self.require_whole("batch_size", 1, 10**9)
         self.learning_rate = number(self.learning_rate, "learning_rate", 0, 1e300, above=True)
+        self.nouns = choice(self.nouns, "nouns", ("own", "shared", "shrunk"))
+        self.shrink = number(self.shrink, "shrink", 0, 1)
         self.in_wire = choice(self.in_wire, "in_wire", ("place", "person"))
+        self.signature: Signature = {}
         self.words: list[str] = []
         self.parameters = np.zeros(0)
         self.checkpoints: list[np.ndarray] = []
         self.history = pd.DataFrame()
         self.epoch = 0
         self._fitted_as: dict[str, Any] = {}
-        self._lexicon: plan.Lexicon
+        self.lexicon: Lexicon
+        self._start: np.ndarray  # word w owns parameters[start[w]:start[w + 1]]
 
     def require_whole(self, setting: str, low: int, high: int) -> None:
         """Refuse a setting that is not a whole number in a range."""
         setattr(self, setting, whole(getattr(self, setting), setting, low, high))
 
     @abstractmethod
+    def size_of(self, kind: str) -> int:
+        """The dimension of a wire of this type."""
+
+    def sizes(self, arity: int) -> tuple[int, ...]:
+        """The dimensions of the wires that a word of this arity gives out."""
+        return getattr(arity, "sizes", None) or (self.size_of(""),) * max(arity, 1)
+
+    @abstractmethod
     def initial(self, arity: int, rng: np.random.Generator) -> np.ndarray:
         """Random parameters, flat, for a word on `arity` wires; a noun has arity 0."""
 
-    @abstractmethod
-    def definition(self, question: Question, weights: dict[str, torch.Tensor]) -> torch.Tensor:
-        """The overlaps (yes, no), box by box in torch. The kernels are tested against this."""
+    def initial_effect(self, arity: int, rng: np.random.Generator) -> np.ndarray:
+        """The same for an `Effect`. By default it is a state of its wires, to be daggered."""
+        return self.initial(arity, rng)
 
     @abstractmethod
-    def effect(self, fragment: Diagram, assertion: Diagram) -> np.ndarray:
+    def definition(self, question: Instance | task6.Question, weights: Weights) -> torch.Tensor:
+        """Each assertion's overlap, box by box in torch. The kernels are tested against this."""
+
+    @abstractmethod
+    def effect(self, fragment: Diagram, assertion: Assertion) -> np.ndarray:
         """The overlap with `assertion`, as a linear function of what enters `fragment`."""
 
     @abstractmethod
-    def _prepare(self, plans: plan.Plans) -> Any:
+    def _prepare(self, planned: plan.Plan) -> Any:
         """What `_run` needs for these stories; refuses one that is too wide."""
 
     @abstractmethod
     def _run(
-        self, stories: Any, order: np.ndarray, adam: Adam, batch: int
+        self, stories: Stories, order: np.ndarray, adam: Adam, batch: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The overlaps and losses of the stories in `order`; trains unless `batch` is 0."""
+        """Scores, filled in for the stories in `order`. Unless `batch` is 0, their losses too."""
 
-    def initialise(self, examples: Sequence[Example]) -> Self:
+    def initialise(self, examples: Examples) -> Self:
         """Take the vocabulary of `examples`, and draw its parameters from the seed."""
-        return self.restore(plan.vocabulary(_checked(examples, "examples")))
+        signature = self._unfitted()._vocabulary(self.instances(examples))
+        return self.restore(list(signature), None, signature)
 
-    def restore(self, words: Sequence[str], parameters: np.ndarray | None = None) -> Self:
-        """Become the model with these `words` and `parameters` (by default, random ones)."""
-        other, words = self._unfitted(), _respelled(words)
-        sizes = other._sizes(words, 1)
-        if parameters is None:
-            rng = np.random.default_rng(other.seed)
-            parameters = np.concatenate([other.initial(plan.ARITY.get(w, 0), rng) for w in words])
-        flat = np.array(as_array(parameters), np.float64)
-        if flat.shape != (sum(sizes),):
+    def restore(
+        self,
+        words: Sequence[str],
+        parameters: np.ndarray | None = None,
+        signature: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Become the model with these `words` and `parameters` (by default, random ones).
+
+        With no `signature`, the words are this model's own or those of task 6.
+        """
+        other = self._unfitted()
+        if signature is None and self.signature.keys() >= set(map(str, words)):
+            signature = self.signature
+        if signature is None:
+            signature = task6.signature(words := _respelled(words), other.in_wire)
+        other._take_words(_checked_signature(words, signature), 1)
+        flat = other._drawn() if parameters is None else np.array(as_array(parameters), np.float64)
+        if flat.shape != (other._start[-1],):
             raise InputError(
                 f"{flat.size} parameters were given, but these words and settings take "
-                f"{sum(sizes)}. Use the settings that the parameters were trained with."
+                f"{other._start[-1]}. Use the settings that the parameters were trained with."
             )
         if np.isnan(flat).any():
             raise InputError("the parameters hold NaN, so they are damaged. Fit the model again.")
-        other.words, other.parameters, other._fitted_as = words, flat, other._settings()
-        other._lexicon = plan.lexicon(dict(zip(words, sizes, strict=True)), other._sides)
+        other.parameters = flat
         if not self.words:  # a history given to a blank model is that of these parameters
             other.history, other.epoch = self.history, self.epoch
-        elif words == self.words and other._fitted_as == self._fitted_as:
+        elif other.words == self.words and other._fitted_as == self._fitted_as:
             other.checkpoints = self.checkpoints
         vars(self).update(vars(other))
         return self
@@ -129,29 +170,46 @@ class Model(ABC):
         other.__post_init__()
         return other
 
-    def _settings(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    def _vocabulary(self, instances: Sequence[Instance]) -> Signature:
+        return signature_of(instances, self.nouns, self.learns_ends)
 
-    def _size(self, arity: int) -> int:
-        return len(self.initial(arity, np.random.default_rng(0)))
+    def _size(self, arity: int, role: str) -> int:
+        draw = self.initial_effect if role == EFFECT else self.initial
+        return len(draw(arity, np.random.default_rng(0)))
 
-    def _sizes(self, words: Sequence[str], copies: int) -> list[int]:
-        """How many parameters each word has; refuses too many before any is drawn."""
-        by_arity = [self._size(arity) for arity in range(3)]
-        sizes = [by_arity[plan.ARITY.get(word, 0)] for word in words]
-        if 8 * sum(sizes) * copies > MAX_CHECKPOINT_BYTES:
+    def _take_words(self, signature: Signature, copies: int) -> None:
+        """Lay out the words' parameters; refuses too many before they are drawn."""
+        self.lexicon = Lexicon(signature, self.size_of)
+        kinds = [(arity.sizes, signature[word].role) for word, arity in self.lexicon.arity.items()]
+        arities = dict(zip(kinds, self.lexicon.arity.values(), strict=True))
+        sizes = {kind: self._size(arity, kind[1]) for kind, arity in arities.items()}
+        total = sum(sizes[kind] for kind in kinds)
+        if 8 * total * copies > MAX_CHECKPOINT_BYTES:
             raise InputError(
-                f"{copies} checkpoints of {sum(sizes)} parameters are over the limit "
+                f"{copies} checkpoints of {total} parameters are over the limit "
                 f"of {MAX_CHECKPOINT_BYTES} bytes. Use fewer epochs or a smaller model."
             )
-        return sizes
+        self.signature, self.words = signature, list(signature)
+        self._start = plan.starts(sizes[kind] for kind in kinds)
+        settings = {field.name: getattr(self, field.name) for field in fields(self)}
+        self._fitted_as = {k: dict(v) if isinstance(v, dict) else v for k, v in settings.items()}
+
+    def _drawn(self) -> np.ndarray:
+        rng, draws = np.random.default_rng(self.seed), []
+        for word, arity in self.lexicon.arity.items():
+            is_effect = self.signature[word].role == EFFECT
+            draws.append((self.initial_effect if is_effect else self.initial)(arity, rng))
+        parameters = np.concatenate(draws, dtype=np.float64)
+        for kind, nouns in training.noun_families(self.signature, self._start):
+            parameters[nouns] = parameters[kind]
+        return parameters
 
     def fit(
         self,
-        train: Sequence[Example],
-        valid: Sequence[Example] | None = None,
+        train: Examples,
+        valid: Examples | None = None,
         *,
-        harder: Sequence[Example] | None = None,
+        harder: Examples | None = None,
         curriculum: Curriculum | None = None,
         progress: bool = True,
     ) -> Self:
@@ -162,54 +220,62 @@ class Model(ABC):
         A fit that is refused or interrupted leaves the model as it was.
         """
         trained = self._unfitted()
-        trained._train(_checked(train, "train"), valid, harder, curriculum, progress)
+        trained._train(trained.instances(train, "train", True), valid, harder, curriculum, progress)
         vars(self).update(vars(trained))
         return self
 
     def _train(
         self,
-        train: list[Example],
-        valid: Sequence[Example] | None,
-        harder: Sequence[Example] | None,
+        train: list[Instance],
+        valid: Examples | None,
+        harder: Examples | None,
         curriculum: Curriculum | None,
         progress: bool,
     ) -> None:
-        words = plan.vocabulary(train)
-        self._sizes(words, self.epochs)
-        self.restore(words)
+        self._take_words(self._vocabulary(train), self.epochs)
+        self.parameters = self._drawn()
         if curriculum is not None and len(getattr(curriculum, "levels", ())) != len(train):
             raise InputError("give a Curriculum with one level for each story of train.")
-        rng = np.random.default_rng([self.seed, 1])
-        taught = np.arange(len(train))
+        rng, taught = np.random.default_rng([self.seed, 1]), np.arange(len(train))
         if valid is None:
-            taught, held_out = split_off(train, rng)
+            taught, held_out = training.split_off(train, rng, self._vocabulary)
             valid = [train[i] for i in held_out]
-        stories = self._stories(train)
-        judges = [self._stories(_checked(valid, "valid"))]
+        stories, judged = self._stories(train), [self.instances(valid, "valid", True)]
         if harder is not None:
-            judges.append(self._stories(_checked(harder, "harder")))
+            judged.append(self.instances(harder, "harder", True))
+        judges, chance = list(map(self._stories, judged)), np.mean([i.chance for i in judged[-1]])
 
         adam, rows = start_adam(self.n_parameters, self.learning_rate), []
-        self.checkpoints = []
-        for epoch in progress_bar(self.epochs, type(self).__name__, progress):
+        for epoch in training.progress_bar(self.epochs, type(self).__name__, progress):
             lesson = taught if curriculum is None else curriculum.lesson(taught, epoch)
-            _, losses = self._run(stories, rng.permutation(lesson), adam, self.batch_size)
+            loss = self._epoch(stories, rng.permutation(lesson), adam)
             self.checkpoints.append(self.parameters.copy())
-            judged = [self._accuracy(judge) for judge in judges]
+            scored = [self._accuracy(judge) for judge in judges]
             rows.append(
                 {
                     "epoch": epoch + 1,
-                    "loss": losses.mean(),
+                    "loss": loss,
                     "train": self._accuracy(stories, taught) if epoch % 3 == 0 else np.nan,
-                    "valid": judged[0],
-                    "score": judged[0] if harder is None else cscore(*judged),
+                    "valid": scored[0],
+                    "score": scored[0] if harder is None else cscore(*scored[:2], chance=chance),
                 }
             )
         self.history = pd.DataFrame(rows)
-        self.epoch = select_epoch(self.history)
+        self.epoch = training.select_epoch(self.history)
         self.parameters = self.checkpoints[self.epoch - 1].copy()
         if np.isnan(self.parameters).any():
             raise InputError("training overflowed. Lower learning_rate, or use shorter stories.")
+
+    def _epoch(self, stories: Stories, order: np.ndarray, adam: Adam) -> float:
+        if self.nouns != "shrunk":
+            return self._run(stories, order, adam, self.batch_size)[1].mean()
+        families, loss = training.noun_families(self.signature, self._start), 0.0
+        batches = -(-len(order) // self.batch_size)
+        cuts = np.arange(1, SHRINKS_AN_EPOCH) * batches // SHRINKS_AN_EPOCH * self.batch_size
+        for part in np.split(order, cuts):
+            loss += self._run(stories, part, adam, self.batch_size)[1].sum()
+            training.shrink_nouns(self.parameters, families, self.shrink)
+        return loss / len(order)
 
     def at(self, epoch: int) -> Self:
         """The model as it was after `epoch`, counted from 1."""
@@ -223,51 +289,96 @@ class Model(ABC):
         other.parameters, other.epoch = self.checkpoints[epoch - 1].copy(), epoch
         return other
 
-    def overlaps(self, examples: Sequence[Example]) -> np.ndarray:
-        """Each story's overlaps with its two assertions, as columns (yes, no)."""
-        examples = _checked(examples, "examples", allow_empty=True)
-        return self._run(self._stories(examples), np.arange(len(examples)), _NO_TRAINING, 0)[0]
+    def overlaps(self, examples: Examples) -> np.ndarray:
+        """A row for each story, with the score of each assertion: (yes, no) for a babi.Example.
 
-    def predict(self, examples: Sequence[Example]) -> np.ndarray:
-        """The answer to each example, as an array of bool. A tie is a no."""
-        overlaps = self.overlaps(examples)
-        if lost := np.isnan(overlaps).any(axis=1).sum():
-            warnings.warn(f"{lost} stories overflowed, and were answered no.", stacklevel=2)
-        return overlaps[:, 0] > overlaps[:, 1]
+        A story with fewer assertions than another has NaN for the rest.
+        """
+        stories = self._stories(self.instances(examples, allow_empty=True))
+        rows = stories.plan.by_story(self._scores(stories))
+        table = np.full((len(rows), max(map(len, rows), default=2)), np.nan)
+        for row, scores in zip(table, rows, strict=True):
+            row[: len(scores)] = scores
+        return table
 
-    def accuracy(self, examples: Sequence[Example]) -> float:
+    def predict(self, examples: Examples, *, shots: int | None = None, seed: int = 0) -> np.ndarray:
+        """The answer to each: a candidate, a frozenset of them, or a bool for a babi.Example.
+
+        A tie goes to the last candidate, which is task 6's no. With `shots`, a quantum model
+        estimates each overlap from that many noiseless runs of its circuit, drawn from `seed`.
+        """
+        instances = self.instances(examples, allow_empty=True)
+        stories = self._stories(instances)
+        scores, questions = self._scores(stories), stories.plan.questions
+        by_choice = plan.totals(np.isnan(scores), questions.candidate_start)
+        if lost := np.count_nonzero(plan.totals(by_choice, questions.choice_start)):
+            warnings.warn(f"{lost} stories overflowed, and got their last answer.", stacklevel=2)
+        if shots is not None:
+            rng = np.random.default_rng(whole(seed, "seed", 0))
+            scores = self._sampled(scores, whole(shots, "shots", 1, 10**15), rng)
+        picks = iter((stories.plan.chosen(scores) - questions.candidate_start[:-1]).tolist())
+        return as_labels(
+            [
+                frozenset([member for member in one.candidates if next(picks) == 0])
+                if one.several
+                else list(one.candidates)[next(picks)]
+                for one in instances
+            ]
+        )
+
+    def _sampled(self, scores: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        raise InputError(f"{type(self).__name__} has no circuit to sample. Leave out shots.")
+
+    def accuracy(self, examples: Examples) -> float:
         """The share of examples that the model answers as they are labelled."""
-        return self._accuracy(self._stories(_checked(examples, "examples")))
+        return self._accuracy(self._stories(self.instances(examples, labelled=True)))
 
-    def accuracy_by_epoch(self, examples: Sequence[Example]) -> np.ndarray:
+    def accuracy_by_epoch(self, examples: Examples) -> np.ndarray:
         """The accuracy of each checkpoint."""
-        stories = self._stories(_checked(examples, "examples"))
+        stories = self._stories(self.instances(examples, labelled=True))
         return np.array([self.at(e + 1)._accuracy(stories) for e in range(len(self.checkpoints))])
 
-    def gradient(self, examples: Sequence[Example]) -> tuple[float, np.ndarray]:
+    def gradient(self, examples: Examples) -> tuple[float, np.ndarray]:
         """The mean loss and its gradient in `parameters`, as training computes them."""
-        examples = _checked(examples, "examples")
-        # At a rate of zero nothing moves, and Adam's first running mean is a tenth of the slope.
-        adam = start_adam(self.n_parameters, 0.0)
-        _, losses = self._run(
-            self._stories(examples), np.arange(len(examples)), adam, len(examples)
-        )
-        return float(losses.mean()), 10 * adam.mean
+        instances = self.instances(examples, labelled=True)
+        adam, count = start_adam(self.n_parameters, 0.0), len(instances)
+        _, losses = self._run(self._stories(instances), np.arange(count), adam, count)
+        return float(losses.mean()), adam.gradient / count
 
-    def diagram(self, example: Example) -> Question:
-        """The diagrams of an example, once it is clear that the model knows all its words."""
-        self._plans([example])
-        return question_diagram(example, self.in_wire)
+    def instances(
+        self,
+        examples: Any,
+        name: str = "examples",
+        labelled: bool = False,
+        allow_empty: bool = False,
+    ) -> list[Instance]:
+        """The examples as this model reads them."""
+        found: list[Any] = list(examples) if hasattr(examples, "__iter__") else [None]
+        if not all(isinstance(e, Instance | Example) for e in found) or not (found or allow_empty):
+            raise InputError(
+                f"{name} must be a list of one or more Instance or babi.Example. Get them from a "
+                "Grammar or from babi.read, or wrap a diagram: Instance(story, candidates, answer)."
+            )
+        for position, example in enumerate(found if labelled else (), 1):
+            if example.answer is None:
+                raise InputError(f"story {position} of {name} has no answer. Give it one.")
+        return [task6.instance(e, self.in_wire) if isinstance(e, Example) else e for e in found]
+
+    def diagram(self, example: Instance | Example) -> Any:
+        """An example's `Question`, or an instance itself, if the model knows all its words."""
+        self._plan(self.instances([example]))
+        is_example = isinstance(example, Example)
+        return task6.question_diagram(example, self.in_wire) if is_example else example
 
     def assertion(self, person: str, place: str, answer: bool) -> Diagram:
         """The diagram that this model gives to "`person` is (not) in the `place`"."""
-        return assertion(person, place, answer, self.in_wire)
+        return task6.assertion(person, place, answer, self.in_wire)
 
-    def weights(self, parameters: torch.Tensor | None = None) -> dict[str, torch.Tensor]:
+    def weights(self, parameters: torch.Tensor | None = None) -> Weights:
         """The parameters (by default, the model's own) of each word."""
         self._require_fitted()
         flat = torch.from_numpy(self.parameters) if parameters is None else parameters
-        return dict(zip(self.words, flat.split(np.diff(self._lexicon.start).tolist()), strict=True))
+        return dict(zip(self.words, flat.split(np.diff(self._start).tolist()), strict=True))
 
     @property
     def n_parameters(self) -> int:
@@ -275,21 +386,9 @@ class Model(ABC):
         return len(self.parameters)
 
     def save(self, path: storage.PathLike) -> None:
-        """Write the settings, words, selected parameters and history as safetensors."""
+        """Write the settings, signature, selected parameters and history as safetensors."""
         self._require_fitted()
-        header = {
-            "semantics": self._saved_name(),
-            "settings": self._fitted_as,
-            "words": self.words,
-            "epoch": self.epoch,
-            "history": list(self.history),
-        }
-        arrays = {"parameters": self.parameters, "history": self.history.to_numpy(float)}
-        storage.save_arrays(path, arrays, kind=FORMAT, version=FORMAT_VERSION, header=header)
-
-    @property
-    def _sides(self) -> dict[str, int]:
-        return plan.SIDE | {"in": plan.ON_NOUN if self.in_wire == "place" else plan.ON_PERSON}
+        saving.save(self, self._fitted_as, path)
 
     def _require_fitted(self) -> None:
         if not self.words:
@@ -302,17 +401,21 @@ class Model(ABC):
                     f"{now!r:.60}. Set it back, or fit again."
                 )
 
-    def _plans(self, examples: Sequence[Example]) -> plan.Plans:
+    def _plan(self, instances: Sequence[Instance]) -> plan.Plan:
         self._require_fitted()
-        return plan.plan(examples, self.words)
+        return plan.plan(instances, self.lexicon, self.preserves_discard)
 
-    def _stories(self, examples: Sequence[Example]) -> Any:
-        return self._prepare(self._plans(examples))
+    def _stories(self, examples: Examples) -> Stories:
+        planned = self._plan(self.instances(examples, allow_empty=True))
+        return Stories(planned, self._prepare(planned))
 
-    def _accuracy(self, stories: Any, order: np.ndarray | None = None) -> float:
-        order = np.arange(len(stories.answers)) if order is None else order
-        overlaps, _ = self._run(stories, order, _NO_TRAINING, 0)
-        return float(np.mean((overlaps[:, 0] > overlaps[:, 1]) == stories.answers[order]))
+    def _scores(self, stories: Stories, order: np.ndarray | None = None) -> np.ndarray:
+        order = np.arange(len(stories.plan.questions.story)) if order is None else order
+        return self._run(stories, order, _NO_TRAINING, 0)[0]
+
+    def _accuracy(self, stories: Stories, order: np.ndarray | None = None) -> float:
+        correct = stories.plan.correct(self._scores(stories, order))
+        return float(np.mean(correct if order is None else correct[order]))
 
 
 def _respelled(words: Sequence[str]) -> list[str]:
@@ -323,42 +426,19 @@ def _respelled(words: Sequence[str]) -> list[str]:
         if plain(word) not in taken:
             found[position] = plain(word)
             taken.add(plain(word))
-    if not found:
+    return found
+
+
+def _checked_signature(words: Sequence[str], signature: Mapping[str, Any]) -> Signature:
+    if not len(words):
         raise InputError("words is empty. Give the words of a fitted model.")
-    return found
+    shapes = {}
+    for word in map(str, words):
+        role, types = signature.get(word, (None, ()))
+        if role not in (NOUN, BOX, EFFECT) or not types or (role == NOUN and len(types) > 1):
+            raise InputError(f"the signature has no shape for {word!r:.60}. Give a fitted model's.")
+        shapes[word] = Shape(role, tuple(types))
+    return shapes
 
 
-def _checked(examples: Any, name: str, allow_empty: bool = False) -> list[Example]:
-    found: list[Any] = list(examples) if hasattr(examples, "__iter__") else [None]
-    if not all(isinstance(item, Example) for item in found) or not (found or allow_empty):
-        raise InputError(
-            f"{name} must be a list of one or more babi.Example. Get one from babi.read(path), "
-            "or write [babi.Example.parse(story, question)]."
-        )
-    return found
-
-
-def load(path: storage.PathLike) -> Model:
-    """Open a model that `Model.save` wrote. The file holds only numbers and JSON.
-
-    >>> from compolab import artifact
-    >>> type(load(artifact.data.shipped("models/discocirc_markov.safetensors"))).__name__
-    'Markov'
-    """
-    arrays, header = storage.load_arrays(path, kind=FORMAT, version=FORMAT_VERSION)
-    try:
-        if header["semantics"] not in Model.semantics:
-            raise InputError(f"its semantics is {header['semantics']!r}. Import that class first.")
-        model = Model.semantics[header["semantics"]](**header["settings"])
-        if any(box.word not in header["words"] for box in plan.PHRASES[plan.NO]):
-            raise ValueError("the assertions have no parameters")
-        model.restore(header["words"], arrays["parameters"])
-        model.epoch = int(header["epoch"])
-        if header["history"]:
-            history = pd.DataFrame(arrays["history"], columns=header["history"])
-            model.history = history.astype({"epoch": int})
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: is damaged ({error}). Save the model again.") from error
-    return model
+__getattr__ = released.names_of(__name__)

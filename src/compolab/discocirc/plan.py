@@ -1,142 +1,201 @@
-"""Stories as integer arrays, worked out once and then run by the compiled kernels."""
+"""From instances to integer arrays, worked out once and then run by the compiled kernels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from compolab.babi import Example, Sentence
-from compolab.babi.stories import VERB_CLASS
-from compolab.discocirc.diagram import Box, Wire, assertion, sentence_layer, wires_of
+from compolab.discocirc.diagram import Effect, Wire, reaching
+from compolab.discocirc.instance import Assertion, Instance
+from compolab.discocirc.kernels.layout import Circuits, Questions
+from compolab.discocirc.signature import Lexicon, boxes_of
 from compolab.errors import InputError
 
-# A phrase is all the boxes of one sentence or assertion. The grammar has few, so we number them.
-YES, NO = 0, 1
-_SENTENCE_FORMS = [(verb, there) for verb in VERB_CLASS for there in (False, True)]
-_PHRASE_OF = {form: number for number, form in enumerate(_SENTENCE_FORMS, 2)}
-PHRASES: tuple[tuple[Box, ...], ...] = (
-    assertion("", "", True).boxes,
-    assertion("", "", False).boxes,
-    *(sentence_layer(Sentence("", verb, "", there)).sandwich() for verb, there in _SENTENCE_FORMS),
-)
-ARITY = {box.word: len(box.wires) for phrase in PHRASES for box in phrase}
 
-# Which of a phrase's two wires a box acts on.
-ON_PERSON, ON_NOUN, ON_BOTH = 0, 1, 2
-SIDE = {
-    box.word: ON_BOTH if len(box.wires) == 2 else ON_PERSON if box.wires[0].type == "P" else ON_NOUN
-    for phrase in PHRASES
-    for box in phrase
-}
+class Phrase(NamedTuple):
+    """The boxes of one sentence, whatever its nouns; or the one word that opens some wires."""
+
+    boxes: tuple[tuple[int, tuple[int, ...]], ...]  # each word's number, and which wires it acts on
+    sizes: tuple[int, ...]
+    opens: bool
+
+    @property
+    def is_word(self) -> bool:
+        """Whether the phrase is just its first word, with nothing to fuse."""
+        return len(self.boxes) == 1
 
 
-class Plans(NamedTuple):
-    """Stories cut down to their questions' light cones; story i owns rows start[i]:start[i+1]."""
+@dataclass
+class Plan:
+    """Instances, planned for one lexicon."""
 
-    wire_start: np.ndarray
-    wire_word: np.ndarray  # each wire's noun, with a story's wires in order of first use
-    gate_start: np.ndarray
-    gates: np.ndarray  # rows of (phrase, person's wire, other wire)
-    asked: np.ndarray  # for each story, (person's wire, place's wire)
-    answers: np.ndarray
+    phrases: list[Phrase]
+    circuits: Circuits
+    questions: Questions
 
+    def chosen(self, scores: np.ndarray) -> np.ndarray:
+        """The candidate with the best score in each choice. A tie goes to the last."""
+        starts = self.questions.candidate_start
+        if not len(scores):
+            return np.zeros(0, np.int64)
+        best = np.repeat(np.maximum.reduceat(scores, starts[:-1]), np.diff(starts))
+        return np.maximum.reduceat(np.arange(len(scores)) * ~(scores < best), starts[:-1])
 
-class Lexicon(NamedTuple):
-    """Where a kernel finds each word's parameters and each phrase's words."""
+    def correct(self, scores: np.ndarray) -> np.ndarray:
+        """Whether all of each story's choices are right."""
+        wrong = self.chosen(scores) != self.questions.right
+        return totals(wrong, self.questions.choice_start) == 0
 
-    start: np.ndarray  # word w owns parameters[start[w]:start[w + 1]]
-    phrase_length: np.ndarray  # 0 for a phrase with a word that the model lacks
-    phrase_words: np.ndarray
-    phrase_sides: np.ndarray
-
-
-def lexicon(sizes: Mapping[str, int], side: Mapping[str, int] = SIDE) -> Lexicon:
-    """The tables for words with these numbers of parameters, in this order."""
-    index = {word: number for number, word in enumerate(sizes)}
-    length = np.zeros(len(PHRASES), np.int64)
-    words, sides = np.zeros((2, len(PHRASES), max(map(len, PHRASES))), np.int64)
-    for number, phrase in enumerate(PHRASES):
-        if all(box.word in index for box in phrase):
-            length[number] = len(phrase)
-            words[number, : len(phrase)] = [index[box.word] for box in phrase]
-            sides[number, : len(phrase)] = [side[box.word] for box in phrase]
-    return Lexicon(np.array([0, *accumulate(sizes.values())]), length, words, sides)
+    def by_story(self, scores: np.ndarray) -> list[np.ndarray]:
+        """Each story's scores."""
+        starts = self.questions.candidate_start[self.questions.choice_start]
+        return np.split(scores, starts[1:])[:-1]
 
 
-def vocabulary(examples: Sequence[Example]) -> list[str]:
-    """Every noun and box that these examples use, sorted."""
-    words = {box.word for box in PHRASES[NO]}
-    for sentence in {s for example in examples for s in example.sentences}:
-        words.update(_words(sentence))
-    for person, place in {(example.person, example.place) for example in examples}:
-        words.update((Wire(person, "P").word, Wire(place, "L").word))
-    return sorted(words)
+def starts(lengths: Iterable[int]) -> np.ndarray:
+    """Where each of some runs starts, and where the last one ends."""
+    return np.array([0, *accumulate(lengths)], np.int64)
 
 
-def _words(sentence: Sentence) -> list[str]:
-    boxes = PHRASES[_PHRASE_OF[sentence.verb, sentence.there]]
-    return [wire.word for wire in wires_of(sentence)] + [box.word for box in boxes]
+def totals(values: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The sum of each run of values."""
+    return np.diff(np.concatenate([[0], np.cumsum(values)])[start])
 
 
-def unknown_word(word: str, known: Sequence[str]) -> InputError:
-    """The error for a word that a model has no parameters for."""
-    noun, _, kind = word.partition("/")
-    if not kind:
-        name = word.partition(".")[0]
-        return InputError(f"the model never saw the word {name!r}. Fit it on stories that use it.")
-    label = {"P": "person", "L": "place", "O": "object"}[kind]
-    options = [other.partition("/")[0] for other in known if other.endswith(f"/{kind}")]
-    return InputError(
-        f"the model never saw the {label} {noun!r}. Fit it on stories that do, or use one of: "
-        f"{', '.join(options[:20]) or '(none)'}."
-    )
+def within_runs(values: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """For each value, the sum of those before it in its run."""
+    before = np.concatenate([[0], np.cumsum(values)])
+    return before[:-1] - np.repeat(before[start[:-1]], np.diff(start))
 
 
-def plan(examples: Sequence[Example], words: Sequence[str]) -> Plans:
-    """Plan each example for a model with these words.
+class _Planner:
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+        self.phrases: dict[Phrase, int] = {}
+        # By identity: instances share their parts, and hashing one costs more than the rest.
+        self.layers: dict[int, int] = {}
+        self.assertions: dict[int, tuple[int, list[Wire]]] = {}
+        self.nouns: dict[Wire, int] = {}
+        self.forms: dict[Any, int] = {}
+        self.op_start, self.wire_start = [0], [0]
+        self.ops: list[int] = []
+        self.legs: list[int] = []
+        self.wires: list[Wire] = []
 
-    A sentence that no path of wires leads from to the question cannot change its answer,
-    because the other wires are discarded, so it is dropped.
-    """
-    index = {word: number for number, word in enumerate(words)}
-    # Keyed by identity: examples share their sentences, and hashing one costs more than the rest.
-    coded: dict[int, tuple[int, int, int]] = {}
-    wire_word: list[int] = []
-    gates: list[tuple[int, int, int]] = []
-    wire_start, gate_start, asked = [0], [0], []
-    for number, example in enumerate(examples, 1):
+    def phrase(self, parts: Iterable[Any], wires: Sequence[Wire], opens: bool) -> int:
+        """The number of the phrase that these boxes, or this noun or effect, make on `wires`."""
+        boxes = [(p, (0,) if p is wires[0] else tuple(map(wires.index, p.wires))) for p in parts]
+        form = (opens, *[wire.type for wire in wires], *[(part.word, on) for part, on in boxes])
+        if form not in self.forms:
+            number, sizes = self.lexicon.number, self.lexicon.sizes
+            words = tuple((number[self.lexicon.find(part)], on) for part, on in boxes)
+            phrase = Phrase(words, tuple(sizes[wire.type] for wire in wires), opens)
+            self.forms[form] = self.phrases.setdefault(phrase, len(self.phrases))
+        return self.forms[form]
+
+    def learn(self, wires: Iterable[Wire], layers: Iterable[Any]) -> None:
+        """Find each phrase, so that an unknown word is refused even if it will be dropped."""
+        for wire in wires:
+            if wire not in self.nouns:
+                self.nouns[wire] = self.phrase([wire], [wire], True)
+        for layer in layers:
+            if id(layer) not in self.layers:
+                self.layers[id(layer)] = self.phrase(boxes_of(layer), layer.wires, False)
+
+    def circuit(self, layers: Iterable[Any], others: Iterable[Wire]) -> dict[Wire, int]:
+        """Add a circuit, in which a wire opens just before its first use; returns their numbers."""
+        numbers: dict[Wire, int] = {}
+        ops, legs, first = self.ops, self.legs, len(self.wires)
+        for layer in (*layers, None):
+            wires = others if layer is None else layer.wires
+            for wire in wires:
+                if wire not in numbers:
+                    numbers[wire] = first + len(numbers)
+                    ops.append(self.nouns[wire])
+                    legs.append(numbers[wire])
+            if layer is not None:
+                ops.append(self.layers[id(layer)])
+                legs += [numbers[wire] for wire in wires]
+        self._close(numbers)
+        return numbers
+
+    def _close(self, wires: Iterable[Wire]) -> None:
+        self.wires += wires
+        self.op_start.append(len(self.ops))
+        self.wire_start.append(len(self.wires))
+
+    def assertion(self, claim: Assertion) -> tuple[int, list[Wire]]:
+        """The number of an assertion's circuit, and its wires in the order in which they open."""
+        if id(claim) not in self.assertions:
+            if isinstance(claim, Effect):
+                # The first wire is the highest digit of a state's index, so it opens last.
+                wires = list(claim.wires[::-1])
+                self.ops.append(self.phrase([claim], claim.wires, True))
+                self.legs += range(len(self.wires), len(self.wires) + len(wires))[::-1]
+                self._close(wires)
+            else:
+                self.learn(claim.wires, claim.layers)
+                wires = list(self.circuit(claim.layers, claim.wires))
+            self.assertions[id(claim)] = len(self.op_start) - 2, wires
+        return self.assertions[id(claim)]
+
+    def circuits(self) -> Circuits:
+        """The arrays of all that was added."""
+        ops, types = _array(self.ops), {kind: n for n, kind in enumerate(self.lexicon.sizes)}
+        legs = _array([len(phrase.sizes) for phrase in self.phrases])[ops]
+        wire_type = _array([types[wire.type] for wire in self.wires])
+        return Circuits(
+            _array(self.op_start),
+            ops,
+            np.array([phrase.opens for phrase in self.phrases], bool)[ops],
+            np.concatenate([[0], np.cumsum(legs)]),
+            _array(self.legs),
+            _array(self.wire_start),
+            wire_type,
+            _array(list(self.lexicon.sizes.values()))[wire_type],
+        )
+
+
+def _array(numbers: Sequence[int]) -> np.ndarray:
+    return np.array(numbers, np.int64)
+
+
+def plan(instances: Sequence[Instance], lexicon: Lexicon, prune: bool) -> Plan:
+    """Plan each instance. With `prune`, only its question's light cone is kept."""
+    planner = _Planner(lexicon)
+    stories, choice_start, candidate_start, join_start = [], [0], [0], [0]
+    right: list[int] = []
+    assertions: list[int] = []
+    joins: list[int] = []
+    for number, instance in enumerate(instances, 1):
+        story, answer, first = instance.story, instance.answer, len(assertions)
         try:
-            question = (index[f"{example.person}/P"], index[f"{example.place}/L"])
-            live, kept = set(question), []
-            for sentence in reversed(example.sentences):
-                code = coded.get(id(sentence))
-                if code is None:
-                    person, noun, *_ = (index[word] for word in _words(sentence))
-                    phrase = _PHRASE_OF[sentence.verb, sentence.there]
-                    code = coded[id(sentence)] = (phrase, person, noun)
-                if code[1] in live or code[2] in live:
-                    live.update(code[1:])
-                    kept.append(code)
-        except KeyError as error:
-            raise InputError(f"story {number}: {unknown_word(error.args[0], words)}") from None
-        wires: dict[int, int] = {}
-        for phrase, person, noun in reversed(kept):
-            gates.append(
-                (phrase, wires.setdefault(person, len(wires)), wires.setdefault(noun, len(wires)))
-            )
-        asked.append([wires.setdefault(word, len(wires)) for word in question])
-        wire_word += wires
-        wire_start.append(len(wire_word))
-        gate_start.append(len(gates))
-    return Plans(
-        np.array(wire_start),
-        np.array(wire_word, np.int64),
-        np.array(gate_start),
-        np.array(gates, np.int64).reshape(-1, 3),
-        np.array(asked, np.int64).reshape(-1, 2),
-        np.array([example.answer for example in examples], bool),
-    )
+            planner.learn(story.wires, story.layers)
+            claims = [planner.assertion(claim) for claim in instance.assertions]
+        except InputError as error:
+            raise InputError(f"story {number}: {error}") from None
+        asked = [wire for _, wires in claims for wire in wires]
+        if prune:
+            numbers = planner.circuit(reaching(story.layers, set(asked)), asked)
+        else:
+            numbers = planner.circuit(story.layers, story.wires)
+        stories.append(len(planner.op_start) - 2)
+        joins += [numbers[wire] for wire in asked]
+        for circuit, wires in claims:
+            assertions.append(circuit)
+            join_start.append(join_start[-1] + len(wires))
+        if instance.several:
+            for at, member in enumerate(instance.candidates):
+                right.append(-1 if answer is None else first + 2 * at + (member not in answer))
+                candidate_start.append(first + 2 * at + 2)
+        else:
+            right.append(-1 if answer is None else first + list(instance.candidates).index(answer))
+            candidate_start.append(len(assertions))
+        choice_start.append(len(right))
+    columns = stories, choice_start, candidate_start, right, assertions, join_start, joins
+    return Plan(list(planner.phrases), planner.circuits(), Questions(*map(_array, columns)))
 
 
 def refuse_wide(widths: np.ndarray, limit: int, unit: str) -> None:
@@ -144,5 +203,5 @@ def refuse_wide(widths: np.ndarray, limit: int, unit: str) -> None:
     if len(widths) and widths.max() > limit:
         raise InputError(
             f"story {widths.argmax() + 1} needs {widths.max()} {unit} at once, and the limit is "
-            f"{limit}. Use fewer nouns or sentences in it."
+            f"{limit}. Use fewer nouns or sentences in it, or smaller wires."
         )

@@ -1,14 +1,14 @@
-"""Which stories an epoch sees, and which epoch is kept."""
+"""Which stories an epoch sees, how nouns are shrunk, and which epoch is kept."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from compolab.aspects.values import as_array, choice, flag
-from compolab.babi import Example
-from compolab.discocirc.plan import vocabulary
+from compolab.discocirc.instance import Instance
+from compolab.discocirc.signature import NOUN, Signature, type_word
 from compolab.errors import InputError, whole
 
 
@@ -47,16 +47,43 @@ class Curriculum:
         return stories[order[: round(float(count))]]
 
 
-def split_off(train: Sequence[Example], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def split_off(
+    train: Sequence[Instance], rng: np.random.Generator, vocabulary: Callable[..., Signature]
+) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the stories to train on, and of a random fifth to select on.
 
     With under 100 stories, or if a word would go untrained, all stories serve for both.
     """
     order = rng.permutation(len(train))
     held_out, taught = np.split(order, [len(train) // 5])
-    if len(train) < 100 or vocabulary([train[i] for i in taught]) != vocabulary(train):
+    if (
+        len(train) < 100
+        or vocabulary([train[i] for i in taught]).keys() != vocabulary(train).keys()
+    ):
         return order, order
     return taught, held_out
+
+
+def noun_families(signature: Signature, start: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each type that has a state: where its parameters lie, and those of each of its nouns."""
+    columns = {word: np.arange(*start[n : n + 2]) for n, word in enumerate(signature)}
+    members: dict[str, list[np.ndarray]] = {}
+    for word, (role, types) in signature.items():
+        if role == NOUN and word != type_word(types[0]):
+            members.setdefault(type_word(types[0]), []).append(columns[word])
+    return [(columns[word], np.array(rows)) for word, rows in members.items() if word in columns]
+
+
+def shrink_nouns(
+    parameters: np.ndarray, families: Iterable[tuple[np.ndarray, np.ndarray]], share: float
+) -> None:
+    """Make each type's state the mean of its nouns, and take a share off their deviations.
+
+    This is the proximal step for a penalty on the squared deviations, as in AdamW's weight decay.
+    """
+    for kind, nouns in families:
+        parameters[kind] = parameters[nouns].mean(axis=0)
+        parameters[nouns] -= share * (parameters[nouns] - parameters[kind])
 
 
 def select_epoch(history: pd.DataFrame, by: str = "score") -> int:

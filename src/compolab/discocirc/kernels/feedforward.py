@@ -1,59 +1,92 @@
 """The neural model's forward and backward passes, for one story at a time.
 
-A story's wires lie side by side in one array. Each layer copies its input to a tape, and the
-backward pass reads the tape in reverse.
+The wires of a story and of its assertions lie side by side in one array. Each layer copies its
+input to a tape, and the backward pass reads the tape in reverse.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64
 
-from compolab.compiling import compiled
+from compolab.compiling import inlined
 from compolab.discocirc.kernels.adam import Adam, adam_step
-from compolab.discocirc.kernels.loss import overlap_loss
-from compolab.discocirc.kernels.signals import interrupted
-from compolab.discocirc.plan import NO, ON_NOUN, ON_PERSON, YES, Lexicon, Plans
+from compolab.discocirc.kernels.calling import bare, counted, interrupted
+from compolab.discocirc.kernels.layout import Circuits, Questions
+from compolab.discocirc.kernels.loss import candidates_of, story_loss
 
-IDENTITY, RELU, MISH = range(3)
+ACTIVATIONS = (None, "relu", "mish", "sigmoid", "tanh")
+IDENTITY, RELU, MISH, SIGMOID, TANH = range(5)
 _SMALL_LAYER = 150  # weights under which a plain loop beats a call of BLAS
 
 
-class Shape(NamedTuple):
-    """What all boxes share."""
+class Layout(NamedTuple):
+    """Each phrase's boxes, and each word's layers."""
 
-    dimension: int
-    hidden: np.ndarray  # the sizes of the hidden layers
+    box_start: np.ndarray  # by phrase
+    box_word: np.ndarray
+    position_start: np.ndarray  # by box
+    positions: np.ndarray  # which of its phrase's wires a box acts on
+    layer_start: np.ndarray  # by word; a word that opens wires has one layer, of one column
+    layers: np.ndarray  # rows of (first parameter, rows, columns)
+    wire_at: np.ndarray  # where a wire's numbers lie among those of its circuit
+    circuit_size: np.ndarray
     activation: int
 
 
-@compiled
+class Work(NamedTuple):
+    """The memory of a run."""
+
+    wires: np.ndarray
+    pulls: np.ndarray
+    tape: np.ndarray  # each layer's inputs, then the slopes of its activation
+    signal: np.ndarray
+    spare: np.ndarray
+    slopes: np.ndarray
+
+
+@counted
+def _product(weights: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
+    np.dot(weights.reshape(len(out), len(inputs)), inputs, out)
+
+
+@inlined
+def _activated(total: float, activation: int) -> tuple[float, float]:
+    """The activation's value and slope."""
+    if activation == MISH and total < 20:
+        # tanh(softplus(x)) needs just one exponential.
+        e = np.exp(total)
+        share = 1 / (e * (e + 2) + 2)
+        gate = e * (e + 2) * share
+        return total * gate, gate + 4 * total * e * (e + 1) * share * share
+    if activation == RELU and total <= 0:
+        return 0.0, 0.0
+    if activation == SIGMOID:
+        value = 1 / (1 + np.exp(-total))
+        return value, value * (1 - value)
+    if activation == TANH:
+        value = np.tanh(total)
+        return value, 1 - value * value
+    return total, 1.0
+
+
+@bare
 def _layer(
     weights: np.ndarray, inputs: np.ndarray, out: np.ndarray, slopes: np.ndarray, activation: int
 ) -> None:
-    rows, columns = len(out), len(inputs)
-    if rows * columns >= _SMALL_LAYER:
-        np.dot(weights[: rows * columns].reshape(rows, columns), inputs, out)
+    if len(weights) >= _SMALL_LAYER:
+        _product(weights, inputs, out)
     else:
-        for i in range(rows):
+        for i in range(len(out)):
             total = 0.0
-            for j in range(columns):
-                total += weights[np.uint64(i * columns + j)] * inputs[j]
+            for j in range(len(inputs)):
+                total += weights[uint64(i * len(inputs) + j)] * inputs[j]
             out[i] = total
-    for i in range(rows):
-        total = out[i]
-        if activation == MISH and total < 20:
-            # tanh(softplus(x)) needs just one exponential.
-            e = np.exp(total)
-            share = 1 / (e * (e + 2) + 2)
-            gate = e * (e + 2) * share
-            out[i], slopes[i] = total * gate, gate + 4 * total * e * (e + 1) * share * share
-        elif activation == RELU and total <= 0:
-            out[i], slopes[i] = 0.0, 0.0
-        else:
-            out[i], slopes[i] = total, 1.0
+    for i in range(len(out)):
+        out[i], slopes[i] = _activated(out[i], activation)
 
 
-@compiled
+@bare
 def _layer_back(
     weights: np.ndarray,
     gradient: np.ndarray,
@@ -62,7 +95,8 @@ def _layer_back(
     pull: np.ndarray,
     back: np.ndarray,
 ) -> None:
-    back[:] = 0.0
+    for j in range(len(inputs)):
+        back[j] = 0.0
     for i in range(len(slopes)):
         first, delta = i * len(inputs), pull[i] * slopes[i]
         row, row_gradient = weights[first:], gradient[first:]
@@ -72,139 +106,157 @@ def _layer_back(
             back[j] += delta * row[j]
 
 
-@compiled
+@inlined
 def _exchange(
-    wires: np.ndarray, work: np.ndarray, person: int, noun: int, side: int, load: bool
-) -> int:
-    """Copy a box's wires into `work` or back from it, and return their total size."""
-    size, dimension = 0, wires.shape[1]
-    for wire, unused in ((person, ON_NOUN), (noun, ON_PERSON)):
-        if side != unused:
-            for i in range(dimension):
-                if load:
-                    work[size + i] = wires[wire, i]
-                else:
-                    wires[wire, i] = work[size + i]
-            size += dimension
-    return size
-
-
-@compiled
-def _forward(
     wires: np.ndarray,
-    gates: np.ndarray,
-    parameters: np.ndarray,
-    shape: Shape,
-    lexicon: Lexicon,
-    tape: np.ndarray,
-    work: np.ndarray,
+    signal: np.ndarray,
+    op: int,
+    box: int,
+    load: bool,
+    circuits: Circuits,
+    layout: Layout,
+) -> None:
+    """Copy a box's wires into `signal`, or back from it."""
+    size = 0
+    for at in range(layout.position_start[box], layout.position_start[box + 1]):
+        wire = circuits.leg_wire[circuits.leg_start[op] + layout.positions[at]]
+        here, there = wires[layout.wire_at[wire] :], signal[size:]
+        target, source = (there, here) if load else (here, there)
+        for i in range(circuits.wire_size[wire]):
+            target[i] = source[i]
+        size += circuits.wire_size[wire]
+
+
+@bare
+def _forward(
+    circuit: int,
+    wires: np.ndarray,
+    top: int,
     record: bool,
+    parameters: np.ndarray,
+    circuits: Circuits,
+    layout: Layout,
+    work: Work,
 ) -> int:
-    top = 0
-    for g in range(len(gates)):
+    """Run a circuit, and return the new top of the tape."""
+    signal = work.signal
+    for op in range(circuits.op_start[circuit], circuits.op_start[circuit + 1]):
+        phrase = circuits.op_phrase[op]
+        if circuits.op_opens[op]:
+            box = layout.box_start[phrase]
+            first = layout.layers[layout.layer_start[layout.box_word[box]], 0]
+            _exchange(wires, parameters[first:], op, box, False, circuits, layout)
+            continue
         if interrupted():
             break
-        phrase, person, noun = gates[g, 0], gates[g, 1], gates[g, 2]
-        for position in range(lexicon.phrase_length[phrase]):
-            at = lexicon.start[lexicon.phrase_words[phrase, position]]
-            side = lexicon.phrase_sides[phrase, position]
-            n = ends = _exchange(wires, work, person, noun, side, True)
-            for layer in range(len(shape.hidden) + 1):
-                m = shape.hidden[layer] if layer < len(shape.hidden) else ends
-                inputs = tape[top, 0, :n]
-                for j in range(len(inputs)):
-                    inputs[j] = work[j]
-                _layer(parameters[at:], inputs, work[:m], tape[top, 1], shape.activation)
-                at, n, top = at + m * n, m, top + record
-            _exchange(wires, work, person, noun, side, False)
+        for box in range(layout.box_start[phrase], layout.box_start[phrase + 1]):
+            word = layout.box_word[box]
+            _exchange(wires, signal, op, box, True, circuits, layout)
+            for layer in range(layout.layer_start[word], layout.layer_start[word + 1]):
+                at, m, n = layout.layers[layer, 0], layout.layers[layer, 1], layout.layers[layer, 2]
+                inputs, slopes = work.tape[top : top + n], work.tape[top + n :]
+                for j in range(n):
+                    inputs[j] = signal[j]
+                _layer(parameters[at : at + m * n], inputs, signal[:m], slopes, layout.activation)
+                top += m + n if record else 0
+            _exchange(wires, signal, op, box, False, circuits, layout)
     return top
 
 
-@compiled
+@bare
 def _backward(
+    circuit: int,
     pulls: np.ndarray,
-    gates: np.ndarray,
+    top: int,
     parameters: np.ndarray,
     gradient: np.ndarray,
-    shape: Shape,
-    lexicon: Lexicon,
-    tape: np.ndarray,
-    top: int,
-    work: np.ndarray,
-) -> None:
-    spare = np.empty_like(work)
-    for g in range(len(gates) - 1, -1, -1):
+    circuits: Circuits,
+    layout: Layout,
+    work: Work,
+) -> int:
+    signal, spare = work.signal, work.spare
+    for op in range(circuits.op_start[circuit + 1] - 1, circuits.op_start[circuit] - 1, -1):
+        phrase = circuits.op_phrase[op]
         if interrupted():
             break
-        phrase, person, noun = gates[g, 0], gates[g, 1], gates[g, 2]
-        for position in range(lexicon.phrase_length[phrase] - 1, -1, -1):
-            at = lexicon.start[lexicon.phrase_words[phrase, position] + 1]
-            side = lexicon.phrase_sides[phrase, position]
-            m = ends = _exchange(pulls, work, person, noun, side, True)
-            for layer in range(len(shape.hidden), -1, -1):
-                n = shape.hidden[layer - 1] if layer else ends
-                at, top = at - m * n, top - 1
-                inputs, slopes = tape[top, 0, :n], tape[top, 1, :m]
-                _layer_back(parameters[at:], gradient[at:], inputs, slopes, work, spare[:n])
-                work, spare, m = spare, work, n
-            _exchange(pulls, work, person, noun, side, False)
+        for box in range(layout.box_start[phrase + 1] - 1, layout.box_start[phrase] - 1, -1):
+            word = layout.box_word[box]
+            _exchange(pulls, signal, op, box, True, circuits, layout)
+            for layer in range(layout.layer_start[word + 1] - 1, layout.layer_start[word] - 1, -1):
+                at, m, n = layout.layers[layer, 0], layout.layers[layer, 1], layout.layers[layer, 2]
+                if circuits.op_opens[op]:
+                    for i in range(m):
+                        gradient[uint64(at + i)] += signal[i]
+                    continue
+                top -= m + n
+                inputs, slopes = work.tape[top : top + n], work.tape[top + n : top + n + m]
+                _layer_back(parameters[at:], gradient[at:], inputs, slopes, signal, spare)
+                signal, spare = spare, signal
+            _exchange(pulls, signal, op, box, False, circuits, layout)
+    return top
 
 
-@compiled
+@bare
+def _overlap(
+    k: int,
+    at: int,
+    slope: float,
+    circuits: Circuits,
+    questions: Questions,
+    layout: Layout,
+    work: Work,
+) -> float:
+    """The dot product of the story with candidate k, which lies `at`; a `slope` pulls on both."""
+    total, wires = 0.0, work.wires
+    for wire in questions.join_wire[questions.join_start[k] : questions.join_start[k + 1]]:
+        for told in range(layout.wire_at[wire], layout.wire_at[wire] + circuits.wire_size[wire]):
+            total += wires[told] * wires[at]
+            if slope:
+                work.pulls[told] += slope * wires[at]
+                work.pulls[at] = slope * wires[told]
+            at += 1
+    return total
+
+
+@bare
 def run(
     parameters: np.ndarray,
-    shape: Shape,
-    lexicon: Lexicon,
-    plans: Plans,
+    layout: Layout,
+    work: Work,
+    circuits: Circuits,
+    questions: Questions,
     order: np.ndarray,
     adam: Adam,
     batch: int,
     loss: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The overlaps (yes, no) and losses of the stories in `order`; trains unless `batch` is 0."""
-    dimension, widest, longest = shape.dimension, 2 * shape.dimension, 0
-    for size in shape.hidden:
-        widest = max(widest, size)
-    for story in order:
-        longest = max(longest, plans.gate_start[story + 1] - plans.gate_start[story])
-    layers = (longest + 2) * lexicon.phrase_words.shape[1] * (len(shape.hidden) + 1)
-    tape, work = np.empty((layers if batch else 1, 2, widest)), np.empty(widest)
-    gradient = np.zeros(len(parameters) if batch else 0)
-    overlaps, losses = np.zeros((len(order), 2)), np.empty(len(order))
-
+    scores: np.ndarray,
+    losses: np.ndarray,
+) -> None:
+    """Fill in the scores of the stories in `order`. Unless `batch` is 0, train on them too."""
+    gradient, record = adam.gradient, batch > 0
     for step, story in enumerate(order):
-        told = plans.wire_word[plans.wire_start[story] : plans.wire_start[story + 1]]
-        asked, width = plans.asked[story], len(told)
-        # Each assertion is one more gate, on fresh copies of the two nouns.
-        nouns = np.concatenate((told, told[asked], told[asked]))
-        said = np.array([[YES, width, width + 1], [NO, width + 2, width + 3]])
-        gates = plans.gates[plans.gate_start[story] : plans.gate_start[story + 1]]
-        gates = np.concatenate((gates, said))
-        wires = np.empty((len(nouns), dimension))
-        for wire, noun in enumerate(nouns):
-            for i in range(dimension):
-                wires[wire, i] = parameters[lexicon.start[noun] + i]
-        top = _forward(wires, gates, parameters, shape, lexicon, tape, work, batch > 0)
+        told, (first, end) = questions.story[story], candidates_of(questions, story)
+        top = _forward(told, work.wires, 0, record, parameters, circuits, layout, work)
+        at = layout.circuit_size[told]
+        for k in range(first, end):
+            claim = questions.assertion[k]
+            top = _forward(claim, work.wires[at:], top, record, parameters, circuits, layout, work)
+            scores[k] = _overlap(k, at, 0.0, circuits, questions, layout, work)
+            at += layout.circuit_size[claim]
         if interrupted():
-            break
-        for k in range(4):
-            for i in range(dimension):
-                overlaps[step, k // 2] += wires[asked[k % 2], i] * wires[width + k, i]
-        right, wrong = (0, 1) if plans.answers[story] else (1, 0)
-        losses[step], up, down = overlap_loss(overlaps[step, right], overlaps[step, wrong], loss)
+            return
         if not batch:
             continue
-
-        pulls = np.zeros_like(wires)
-        for k in range(4):
-            weight = up if k // 2 == right else down
-            for i in range(dimension):
-                pulls[asked[k % 2], i] += weight * wires[width + k, i]
-                pulls[width + k, i] = weight * wires[asked[k % 2], i]
-        _backward(pulls, gates, parameters, gradient, shape, lexicon, tape, top, work)
-        for wire, noun in enumerate(nouns):
-            for i in range(dimension):
-                gradient[lexicon.start[noun] + i] += pulls[wire, i]
+        losses[step] = story_loss(questions, story, scores, loss, work.slopes)
+        for i in range(at):
+            work.pulls[i] = 0.0
+        for k in range(end - 1, first - 1, -1):
+            claim = questions.assertion[k]
+            at -= layout.circuit_size[claim]
+            _overlap(k, at, work.slopes[k], circuits, questions, layout, work)
+            top = _backward(
+                claim, work.pulls[at:], top, parameters, gradient, circuits, layout, work
+            )
+        _backward(told, work.pulls, top, parameters, gradient, circuits, layout, work)
         if (step + 1) % batch == 0 or step + 1 == len(order):
-            adam_step(adam, parameters, gradient, step % batch + 1)
-    return overlaps, losses
+            adam_step(adam, parameters, step % batch + 1)

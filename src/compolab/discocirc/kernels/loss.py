@@ -1,33 +1,82 @@
-"""Losses on the overlaps of a story with its right and its wrong assertion."""
+"""Losses on the scores of a choice's candidates.
+
+Each is a cross-entropy: of the scores' shares ("log"), of the shares of their fourth powers
+("power"), or of the softmax of the scores ("logistic"), of 8 times their shares ("contrast") or
+of their softmax ("softmax", Duneau's). Those that take shares need scores that are not negative.
+"""
 
 import numpy as np
 
-from compolab.compiling import compiled
+from compolab.discocirc.kernels.calling import bare
+from compolab.discocirc.kernels.layout import Questions
 
-LOSSES = ("log", "contrast", "softmax", "logistic")
-LOG, CONTRAST_LOSS, SOFTMAX, LOGISTIC = range(4)
-CONTRAST = 8.0
-TINY = 1e-12  # keeps the loss finite when an overlap is exactly zero
+LOSSES = ("log", "contrast", "softmax", "logistic", "power")
+LOG, CONTRAST_LOSS, SOFTMAX, LOGISTIC, POWER_LOSS = range(5)
+CONTRAST, POWER = 8.0, 4.0
+TINY = 1e-12  # keeps the loss finite when a score is exactly zero
 
 
-@compiled
-def overlap_loss(right: float, wrong: float, kind: int) -> tuple[float, float, float]:
-    """The loss numbered `kind`, and its slopes in the right and the wrong overlap.
+@bare
+def _cross_entropy(logits: np.ndarray, right: int) -> float:
+    """The loss; the logits become its slopes in them."""
+    top, others = -np.inf, 0.0
+    for k in range(len(logits)):
+        top = max(top, logits[k])
+    behind = top - logits[right]
+    for k in range(len(logits)):
+        logits[k] = np.exp(logits[k] - top)
+        others += logits[k] if k != right else 0.0
+    total = others + logits[right]
+    for k in range(len(logits)):
+        logits[k] = (logits[k] if k != right else -others) / total
+    return behind + (np.log(total) if behind else np.log1p(others))
 
-    "log" and "contrast" see only the overlaps' ratio, and need them not to be negative.
-    "logistic" is the cross-entropy of their softmax. "softmax" is Duneau's: the cross-entropy of
-    the softmax of their softmax.
-    """
-    if kind in (SOFTMAX, LOGISTIC):
-        lead = right - wrong
-        doubt = 1 / (1 + np.exp(min(lead, 700.0)))
-        if kind == LOGISTIC:
-            return max(-lead, 0.0) + np.log1p(np.exp(-abs(lead))), -doubt, doubt
-        slope = 2 * doubt * (1 - doubt) / (1 + np.exp(1 - 2 * doubt))
-        return np.log1p(np.exp(2 * doubt - 1)), -slope, slope
-    total = right + wrong + 2 * TINY
-    if kind == LOG:
-        return np.log(total / (right + TINY)), 1 / total - 1 / (right + TINY), 1 / total
-    margin = (right - wrong) / total
-    slope = -CONTRAST / (1 + np.exp(CONTRAST * margin)) / total
-    return np.log1p(np.exp(-CONTRAST * margin)), slope * (1 - margin), -slope * (1 + margin)
+
+@bare
+def _choice_loss(scores: np.ndarray, right: int, kind: int, slopes: np.ndarray) -> float:
+    count, top, total = len(scores), -np.inf, 0.0
+    for k in range(count):
+        top = max(top, scores[k])
+    for k in range(count):
+        total += np.exp(scores[k] - top) if kind == SOFTMAX else max(scores[k], 0.0) + TINY
+    for k in range(count):
+        if kind == SOFTMAX:
+            slopes[k] = np.exp(scores[k] - top) / total
+        elif kind == CONTRAST_LOSS:
+            slopes[k] = CONTRAST * max(scores[k], 0.0) / total
+        elif kind == LOGISTIC:
+            slopes[k] = scores[k]
+        else:
+            slopes[k] = (POWER if kind == POWER_LOSS else 1.0) * np.log(max(scores[k], 0.0) + TINY)
+    loss, mean = _cross_entropy(slopes, right), 0.0
+    for k in range(count):
+        share = np.exp(scores[k] - top) if kind == SOFTMAX else max(scores[k], 0.0)
+        mean += slopes[k] * share / total
+    for k in range(count):
+        if kind == SOFTMAX:
+            slopes[k] = (slopes[k] - mean) * np.exp(scores[k] - top) / total
+        elif kind == CONTRAST_LOSS:
+            slopes[k] = (slopes[k] - mean) * CONTRAST / total
+        elif kind != LOGISTIC:
+            slopes[k] *= (POWER if kind == POWER_LOSS else 1.0) / (max(scores[k], 0.0) + TINY)
+    return loss
+
+
+@bare
+def story_loss(
+    questions: Questions, story: int, scores: np.ndarray, kind: int, slopes: np.ndarray
+) -> float:
+    """The loss numbered `kind`, summed over a story's choices; fills its candidates' `slopes`."""
+    loss = 0.0
+    for choice in range(questions.choice_start[story], questions.choice_start[story + 1]):
+        first, end = questions.candidate_start[choice], questions.candidate_start[choice + 1]
+        right = questions.right[choice] - first
+        loss += _choice_loss(scores[first:end], right, kind, slopes[first:end])
+    return loss
+
+
+@bare
+def candidates_of(questions: Questions, story: int) -> tuple[int, int]:
+    """The number of a story's first candidate, and of the one after its last."""
+    starts, choices = questions.candidate_start, questions.choice_start
+    return starts[choices[story]], starts[choices[story + 1]]

@@ -1,329 +1,387 @@
-"""Exact simulation of the quantum model, with gradients by the adjoint method.
+"""Exact simulation of unitary circuits, with gradients by the adjoint method.
 
-Wire i is bit i of an amplitude's index, and joins the state at its first use. Every word is a
-4x4 unitary on (person, noun), and a sentence's words are fused into one.
+A *node* is a word or a fused phrase: a unitary, or the state that opens some wires. A unitary on
+n qubits is kept as a state of 2n, with its row in the high bits. So the same two passes serve
+three times: gates make a word, words make a phrase, and phrases make a story.
 
-The backward pass carries *environments*. If a unitary's output changes by (1 + iH), the loss
-changes by 2 Re tr(iH M), where M is its environment. Moving M to the input side of a unitary G
-is G† M G, so one M a sentence gives the slope of every angle inside it.
+The *pull* on a state is the loss's slope in its conjugate. Going back through a unitary U, both
+the state and its pull are multiplied by U†, so that no earlier state has to be kept.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64
 
-from compolab.compiling import compiled, inlined
+from compolab.compiling import inlined
 from compolab.discocirc.kernels.adam import Adam, adam_step
-from compolab.discocirc.kernels.loss import overlap_loss
-from compolab.discocirc.kernels.signals import interrupted
-from compolab.discocirc.plan import NO, YES, Lexicon, Plans
+from compolab.discocirc.kernels.calling import bare, interrupted
+from compolab.discocirc.kernels.layout import Questions
+from compolab.discocirc.kernels.loss import candidates_of, story_loss
 
-RX0, RX1, RZ0, RZ1, CRX = range(5)
-_SLOW_WIDTH = 8  # qubits past which one story can take long enough for Ctrl-C to matter
-
-
-class Tables(NamedTuple):
-    """Unitaries at the current angles, and environments summed over the current batch."""
-
-    cos: np.ndarray
-    sin: np.ndarray
-    word: np.ndarray
-    word_environment: np.ndarray
-    word_ready: np.ndarray
-    phrase: np.ndarray
-    phrase_environment: np.ndarray
-    phrase_ready: np.ndarray
-    scratch: np.ndarray
+GATES = ("Rx", "Ry", "Rz", "H", "X", "Z")
+RX, RY, RZ, H, X, Z = range(6)
+_SLOW = 256  # amplitudes past which one story can take long enough for Ctrl-C to matter
 
 
-@compiled
-def _tables(lexicon: Lexicon) -> Tables:
-    words, phrases = len(lexicon.start) - 1, len(lexicon.phrase_length)
-    return Tables(
-        np.empty(lexicon.start[-1]),
-        np.empty(lexicon.start[-1]),
-        np.empty((words, 4, 4), np.complex128),
-        np.zeros((words, 4, 4), np.complex128),
-        np.zeros(words, np.bool_),
-        np.empty((phrases, 4, 4), np.complex128),
-        np.zeros((phrases, 4, 4), np.complex128),
-        np.zeros(phrases, np.bool_),
-        np.empty((4, 4), np.complex128),
-    )
+class Layout(NamedTuple):
+    """Circuits on numbered qubits. Words come first among nodes, and phrases last in circuits."""
+
+    gate_start: np.ndarray  # by word
+    gates: np.ndarray  # rows of (kind, mask of the target, mask of the controls, angle's number)
+    node_start: np.ndarray  # by node, into `Work.nodes`
+    node_rows: np.ndarray
+    op_start: np.ndarray  # by circuit
+    op_node: np.ndarray
+    mask_start: np.ndarray  # by operation; one that opens wires has none
+    masks: np.ndarray  # the state's bit for each bit of the node's index, from the lowest
+    join_start: np.ndarray  # by candidate
+    join_masks: np.ndarray
 
 
-@inlined
-def _pair(kind: int, which: int) -> tuple[int, int]:
-    """The first or second pair of basis states that a rotation mixes; CRx has only the second."""
-    return (which, which + 2) if kind in (RX0, RZ0) else (2 * which, 2 * which + 1)
+class Work(NamedTuple):
+    """The memory of a run."""
+
+    nodes: np.ndarray
+    node_pulls: np.ndarray
+    ready: np.ndarray  # whether a node is built at the current angles
+    turns: np.ndarray  # each gate's cosine and sine
+    state: np.ndarray
+    pull: np.ndarray
+    claim: np.ndarray
+    claim_pull: np.ndarray
+    offsets: np.ndarray
+    gathered: np.ndarray
+    slopes: np.ndarray
 
 
 @inlined
-def _turn(kind: int, c: float, s: float, x: complex, y: complex) -> tuple[complex, complex]:
-    if kind in (RZ0, RZ1):
+def _next(index: int, fixed: int) -> int:
+    """Count up, leaving out the bits of `fixed`."""
+    return ((index | fixed) + 1) & ~fixed
+
+
+@inlined
+def _mixed(kind: int, c: float, s: float, x: complex, y: complex) -> tuple[complex, complex]:
+    """A gate's work on two amplitudes. Negating `s` undoes it."""
+    if kind == RX:
+        return (
+            complex(c * x.real + s * y.imag, c * x.imag - s * y.real),
+            complex(c * y.real + s * x.imag, c * y.imag - s * x.real),
+        )
+    if kind == RZ:
         return x * complex(c, -s), y * complex(c, s)
-    return (
-        complex(c * x.real + s * y.imag, c * x.imag - s * y.real),
-        complex(c * y.real + s * x.imag, c * y.imag - s * x.real),
-    )
-
-
-@compiled
-def _build_word(
-    word: int, angles: np.ndarray, kinds: np.ndarray, start: np.ndarray, tables: Tables
-) -> None:
-    u = tables.word
-    for row in range(4):
-        for k in range(4):
-            u[word, row, k] = 1.0 if row == k else 0.0
-    for at in range(start[word], start[word + 1]):
-        kind, c, s = kinds[at], np.cos(np.pi * angles[at]), np.sin(np.pi * angles[at])
-        tables.cos[at], tables.sin[at] = c, s
-        for which in range(1 if kind == CRX else 0, 2):
-            i, j = _pair(kind, which)
-            for k in range(4):
-                u[word, i, k], u[word, j, k] = _turn(kind, c, s, u[word, i, k], u[word, j, k])
-    tables.word_ready[word] = True
-
-
-@compiled
-def _build_phrase(
-    phrase: int, angles: np.ndarray, kinds: np.ndarray, lexicon: Lexicon, tables: Tables
-) -> None:
-    fused, u = tables.phrase, tables.word
-    for position in range(lexicon.phrase_length[phrase]):
-        word = lexicon.phrase_words[phrase, position]
-        if not tables.word_ready[word]:
-            _build_word(word, angles, kinds, lexicon.start, tables)
-        for k in range(4):
-            a, b = fused[phrase, 0, k], fused[phrase, 1, k]
-            c, d = fused[phrase, 2, k], fused[phrase, 3, k]
-            for i in range(4):
-                fused[phrase, i, k] = (
-                    u[word, i, 0] * a + u[word, i, 1] * b + u[word, i, 2] * c + u[word, i, 3] * d
-                    if position
-                    else u[word, i, k]
-                )
-    tables.phrase_ready[phrase] = True
+    if kind == RY:
+        return c * x - s * y, s * x + c * y
+    if kind == H:
+        return 0.5**0.5 * (x + y), 0.5**0.5 * (x - y)
+    return (y, x) if kind == X else (x, -y)
 
 
 @inlined
-def _spread(rest: int, a: int, b: int) -> int:
-    """`rest` with zero bits put in at positions a and b."""
-    low, high = (1 << min(a, b)) - 1, (1 << max(a, b)) - 1
-    index = ((rest & ~low) << 1) | (rest & low)
-    return ((index & ~high) << 1) | (index & high)
+def _cross(pull: complex, value: complex) -> float:
+    return pull.real * value.imag - pull.imag * value.real
 
 
-@compiled
-def _apply(state: np.ndarray, width: int, u: np.ndarray, a: int, b: int, undo: bool) -> None:
+@bare
+def _start(node: int, layout: Layout, work: Work) -> int:
+    """Set a node to the identity, or to |0...0> if it is a state; returns where it lies."""
+    first, end, rows = layout.node_start[node], layout.node_start[node + 1], layout.node_rows[node]
+    for i in range(first, end):
+        work.nodes[uint64(i)] = work.node_pulls[uint64(i)] = 0.0
+    for i in range(first, end, rows + 1):
+        work.nodes[i] = 1.0
+    work.ready[node] = True
+    return first
+
+
+@inlined
+def _turn(u: np.ndarray, kind: int, target: int, controls: int, c: float, s: float) -> None:
+    i = 0
+    while i < len(u):
+        a, b = uint64(i | controls), uint64(i | controls | target)
+        u[a], u[b] = _mixed(kind, c, s, u[a], u[b])
+        i = _next(i, target | controls)
+
+
+@inlined
+def _turn_back(
+    u: np.ndarray, pull: np.ndarray, kind: int, target: int, controls: int, c: float, s: float
+) -> float:
+    """Undo a gate. Returns Im <pull|P|u>, which for exp(-iπθP) is the slope in θ over 2π."""
+    slope, i = 0.0, 0
+    while i < len(u):
+        a, b = uint64(i | controls), uint64(i | controls | target)
+        x, y, p, q = u[a], u[b], pull[a], pull[b]
+        if kind == RX:
+            slope += _cross(p, y) + _cross(q, x)
+        elif kind == RZ:
+            slope += _cross(p, x) - _cross(q, y)
+        else:
+            slope += _cross(q, 1j * x) - _cross(p, 1j * y)
+        u[a], u[b] = _mixed(kind, c, -s, x, y)
+        pull[a], pull[b] = _mixed(kind, c, -s, p, q)
+        i = _next(i, target | controls)
+    return slope
+
+
+@bare
+def _build_word(word: int, angles: np.ndarray, layout: Layout, work: Work) -> None:
+    u, gates = work.nodes[_start(word, layout, work) : layout.node_start[word + 1]], layout.gates
+    for g in range(layout.gate_start[word], layout.gate_start[word + 1]):
+        kind, target, controls = gates[g, 0], gates[g, 1], gates[g, 2]
+        angle = np.pi * angles[gates[g, 3]] if kind < H else 0.0
+        c, s = np.cos(angle), np.sin(angle)
+        work.turns[g, 0], work.turns[g, 1] = c, s
+        if kind == RX:  # the usual gates get loops of their own, with no branch inside
+            _turn(u, RX, target, controls, c, s)
+        elif kind == RZ:
+            _turn(u, RZ, target, controls, c, s)
+        else:
+            _turn(u, kind, target, controls, c, s)
+        if len(u) > _SLOW and interrupted():
+            return
+
+
+@bare
+def _undo_word(word: int, gradient: np.ndarray, layout: Layout, work: Work) -> None:
+    first, end, gates = layout.node_start[word], layout.node_start[word + 1], layout.gates
+    u, pull = work.nodes[first:end], work.node_pulls[first:end]
+    for g in range(layout.gate_start[word + 1] - 1, layout.gate_start[word] - 1, -1):
+        kind, target, controls = gates[g, 0], gates[g, 1], gates[g, 2]
+        c, s = work.turns[g, 0], work.turns[g, 1]
+        if kind == RX:
+            slope = _turn_back(u, pull, RX, target, controls, c, s)
+        elif kind == RZ:
+            slope = _turn_back(u, pull, RZ, target, controls, c, s)
+        else:
+            slope = _turn_back(u, pull, kind, target, controls, c, s)
+        if kind < H:
+            gradient[gates[g, 3]] += 2 * np.pi * slope
+        if len(u) > _SLOW and interrupted():
+            return
+
+
+@bare
+def _offsets(masks: np.ndarray, offsets: np.ndarray) -> int:
+    """Fill in where each row of a node lies in the state, and return how many there are."""
+    offsets[0], rows = 0, 1
+    for mask in masks:
+        for i in range(rows):
+            offsets[rows + i] = offsets[i] + mask
+        rows *= 2
+    return rows
+
+
+@inlined
+def _row(u: np.ndarray, i: int, undo: bool) -> tuple[complex, complex, complex, complex]:
     if undo:
-        u0 = (u[0, 0].conjugate(), u[1, 0].conjugate(), u[2, 0].conjugate(), u[3, 0].conjugate())
-        u1 = (u[0, 1].conjugate(), u[1, 1].conjugate(), u[2, 1].conjugate(), u[3, 1].conjugate())
-        u2 = (u[0, 2].conjugate(), u[1, 2].conjugate(), u[2, 2].conjugate(), u[3, 2].conjugate())
-        u3 = (u[0, 3].conjugate(), u[1, 3].conjugate(), u[2, 3].conjugate(), u[3, 3].conjugate())
-    else:
-        u0, u1 = (u[0, 0], u[0, 1], u[0, 2], u[0, 3]), (u[1, 0], u[1, 1], u[1, 2], u[1, 3])
-        u2, u3 = (u[2, 0], u[2, 1], u[2, 2], u[2, 3]), (u[3, 0], u[3, 1], u[3, 2], u[3, 3])
-    one, two = np.uint64(1 << b), np.uint64(1 << a)
-    for rest in range(1 << (width - 2)):
-        i = np.uint64(_spread(rest, a, b))
-        w, x, y, z = state[i], state[i + one], state[i + two], state[i + one + two]
-        state[i] = u0[0] * w + u0[1] * x + u0[2] * y + u0[3] * z
-        state[i + one] = u1[0] * w + u1[1] * x + u1[2] * y + u1[3] * z
-        state[i + two] = u2[0] * w + u2[1] * x + u2[2] * y + u2[3] * z
-        state[i + one + two] = u3[0] * w + u3[1] * x + u3[2] * y + u3[3] * z
+        return u[i].conjugate(), u[4 + i].conjugate(), u[8 + i].conjugate(), u[12 + i].conjugate()
+    return u[4 * i], u[4 * i + 1], u[4 * i + 2], u[4 * i + 3]
 
 
-@compiled
-def _add_outer(
-    total: np.ndarray, ket: np.ndarray, bra: np.ndarray, width: int, a: int, b: int
-) -> None:
-    """Add |ket><bra|, traced over all wires but a and b."""
-    offsets = (0, 1 << b, 1 << a, (1 << a) + (1 << b))
-    for row in range(4):
-        w = x = y = z = 0j
-        for rest in range(1 << (width - 2)):
-            i = _spread(rest, a, b)
-            value = ket[i + offsets[row]]
-            w += value * bra[i].conjugate()
-            x += value * bra[i + offsets[1]].conjugate()
-            y += value * bra[i + offsets[2]].conjugate()
-            z += value * bra[i + offsets[3]].conjugate()
-        total[row, 0] += w
-        total[row, 1] += x
-        total[row, 2] += y
-        total[row, 3] += z
+@bare
+def _apply_to_two(state: np.ndarray, u: np.ndarray, one: int, two: int, undo: bool) -> None:
+    u0, u1, u2, u3, i = _row(u, 0, undo), _row(u, 1, undo), _row(u, 2, undo), _row(u, 3, undo), 0
+    while i < len(state):
+        a, b, c, d = uint64(i), uint64(i + one), uint64(i + two), uint64(i + one + two)
+        w, x, y, z = state[a], state[b], state[c], state[d]
+        state[a] = u0[0] * w + u0[1] * x + u0[2] * y + u0[3] * z
+        state[b] = u1[0] * w + u1[1] * x + u1[2] * y + u1[3] * z
+        state[c] = u2[0] * w + u2[1] * x + u2[2] * y + u2[3] * z
+        state[d] = u3[0] * w + u3[1] * x + u3[2] * y + u3[3] * z
+        i = _next(i, one + two)
 
 
-@compiled
-def _forward(
+@bare
+def _apply(
     state: np.ndarray,
-    nouns: np.ndarray,
-    gates: np.ndarray,
-    angles: np.ndarray,
-    kinds: np.ndarray,
-    lexicon: Lexicon,
-    tables: Tables,
+    u: np.ndarray,
+    masks: np.ndarray,
+    undo: bool,
+    offsets: np.ndarray,
+    gathered: np.ndarray,
 ) -> None:
-    state[0], width = 1.0, 0
-    for g in range(len(gates) + 1):
-        if width > _SLOW_WIDTH and interrupted():
+    if len(masks) == 2:  # the usual case, with its unitary held in registers
+        _apply_to_two(state, u, masks[0], masks[1], undo)
+        return
+    rows, rest = _offsets(masks, offsets), 0
+    while rest < len(state) and not (rows * rows > _SLOW and interrupted()):
+        for j in range(rows):
+            gathered[j] = state[uint64(rest + offsets[j])]
+        for i in range(rows):
+            total = 0j
+            for j in range(rows):
+                entry = u[uint64(j * rows + i)].conjugate() if undo else u[uint64(i * rows + j)]
+                total += entry * gathered[j]
+            state[uint64(rest + offsets[i])] = total
+        rest = _next(rest, offsets[rows - 1])
+
+
+@bare
+def _add_outer(
+    total: np.ndarray, pull: np.ndarray, state: np.ndarray, masks: np.ndarray, offsets: np.ndarray
+) -> None:
+    """Add |pull><state|, traced over the other qubits."""
+    rows = _offsets(masks, offsets)
+    for i in range(0, rows, 2):
+        if len(state) > _SLOW and interrupted():
             return
-        needed = max(gates[g, 1], gates[g, 2]) + 1 if g < len(gates) else len(nouns)
-        while width < needed:
-            noun = nouns[width]
-            if not tables.word_ready[noun]:
-                _build_word(noun, angles, kinds, lexicon.start, tables)
-            zero, one, half = tables.word[noun, 0, 0], tables.word[noun, 2, 0], 1 << width
-            for i in range(half):
-                state[half + i] = state[i] * one
-                state[i] *= zero
-            width += 1
-        if g < len(gates):
-            if not tables.phrase_ready[gates[g, 0]]:
-                _build_phrase(gates[g, 0], angles, kinds, lexicon, tables)
-            _apply(state, width, tables.phrase[gates[g, 0]], gates[g, 1], gates[g, 2], False)
+        for j in range(0, rows, 2):
+            w = x = y = z = 0j
+            rest, left, right, low = 0, offsets[i], offsets[j], masks[0]
+            while rest < len(state):
+                p, q = pull[uint64(rest + left)], pull[uint64(rest + left + low)]
+                a = state[uint64(rest + right)].conjugate()
+                b = state[uint64(rest + right + low)].conjugate()
+                w, x, y, z = w + p * a, x + p * b, y + q * a, z + q * b
+                rest = _next(rest, offsets[rows - 1])
+            total[i * rows + j] += w
+            total[i * rows + j + 1] += x
+            total[(i + 1) * rows + j] += y
+            total[(i + 1) * rows + j + 1] += z
 
 
-@compiled
+@bare
+def _forward(circuit: int, state: np.ndarray, size: int, layout: Layout, work: Work) -> int:
+    """Run a circuit, whose nodes are ready, on the first `size` amplitudes; returns their count."""
+    for op in range(layout.op_start[circuit], layout.op_start[circuit + 1]):
+        if size > _SLOW and interrupted():
+            break
+        node, masks = (
+            layout.op_node[op],
+            layout.masks[layout.mask_start[op] : layout.mask_start[op + 1]],
+        )
+        u = work.nodes[layout.node_start[node] : layout.node_start[node + 1]]
+        if len(masks):
+            _apply(state[:size], u, masks, False, work.offsets, work.gathered)
+            continue
+        for j in range(len(u) - 1, -1, -1):
+            for i in range(size):
+                state[uint64(j * size + i)] = u[j] * state[i]
+        size *= len(u)
+    return size
+
+
+@bare
 def _backward(
-    state: np.ndarray, adjoint: np.ndarray, nouns: np.ndarray, gates: np.ndarray, tables: Tables
+    circuit: int, state: np.ndarray, pull: np.ndarray, size: int, layout: Layout, work: Work
 ) -> None:
-    """Undo `_forward`, adding to the environment of each phrase and noun on the way."""
-    widths = np.zeros(len(gates) + 1, np.int64)
-    for g in range(len(gates)):
-        widths[g + 1] = max(widths[g], gates[g, 1] + 1, gates[g, 2] + 1)
-    width = len(nouns)
-    for g in range(len(gates) - 1, -2, -1):
-        if width > _SLOW_WIDTH and interrupted():
-            return
-        while width > widths[g + 1]:
-            width -= 1
-            noun, half = nouns[width], 1 << width
-            zero, one = tables.word[noun, 0, 0], tables.word[noun, 2, 0]
-            low = high = 0j
-            for i in range(half):
-                state[i] = zero.conjugate() * state[i] + one.conjugate() * state[half + i]
-                low += state[i] * adjoint[i].conjugate()
-                high += state[i] * adjoint[half + i].conjugate()
-                adjoint[i] = zero.conjugate() * adjoint[i] + one.conjugate() * adjoint[half + i]
-            tables.word_environment[noun, 0, 0] += zero * low
-            tables.word_environment[noun, 0, 2] += zero * high
-            tables.word_environment[noun, 2, 0] += one * low
-            tables.word_environment[noun, 2, 2] += one * high
-        if g >= 0:
-            phrase, a, b = gates[g, 0], gates[g, 1], gates[g, 2]
-            _add_outer(tables.phrase_environment[phrase], state, adjoint, width, a, b)
-            _apply(state, width, tables.phrase[phrase], a, b, True)
-            _apply(adjoint, width, tables.phrase[phrase], a, b, True)
-
-
-@compiled
-def _collect(gradient: np.ndarray, kinds: np.ndarray, lexicon: Lexicon, tables: Tables) -> None:
-    """Turn the environments into slopes of angles, and leave the tables empty."""
-    half, u = tables.scratch, tables.word
-    m = tables.phrase_environment
-    for phrase in range(len(tables.phrase_ready)):
-        if not tables.phrase_ready[phrase]:
+    """Undo `_forward`, adding to the pull on each node on the way."""
+    for op in range(layout.op_start[circuit + 1] - 1, layout.op_start[circuit] - 1, -1):
+        if size > _SLOW and interrupted():
+            break
+        node, masks = (
+            layout.op_node[op],
+            layout.masks[layout.mask_start[op] : layout.mask_start[op + 1]],
+        )
+        first, end = layout.node_start[node], layout.node_start[node + 1]
+        u, total = work.nodes[first:end], work.node_pulls[first:end]
+        if len(masks):
+            _apply(state[:size], u, masks, True, work.offsets, work.gathered)
+            _add_outer(total, pull, state[:size], masks, work.offsets)
+            _apply(pull[:size], u, masks, True, work.offsets, work.gathered)
             continue
-        for position in range(lexicon.phrase_length[phrase] - 1, -1, -1):
-            word = lexicon.phrase_words[phrase, position]
-            for i in range(4):
-                for j in range(4):
-                    tables.word_environment[word, i, j] += m[phrase, i, j]
-                    total = 0j
-                    for k in range(4):
-                        total += m[phrase, i, k] * u[word, k, j]
-                    half[i, j] = total
-            for i in range(4):
-                for j in range(4):
-                    total = 0j
-                    for k in range(4 if position else 0):
-                        total += u[word, k, i].conjugate() * half[k, j]
-                    m[phrase, i, j] = total
-        tables.phrase_ready[phrase] = False
-    m = tables.word_environment
-    for word in range(len(tables.word_ready)):
-        if not tables.word_ready[word]:
+        size //= len(u)
+        for i in range(size):
+            before = pulled = 0j
+            for j in range(len(u)):
+                before += u[j].conjugate() * state[uint64(j * size + i)]
+                pulled += u[j].conjugate() * pull[uint64(j * size + i)]
+            for j in range(len(u)):
+                total[j] += pull[uint64(j * size + i)] * before.conjugate()
+            state[i], pull[i] = before, pulled
+
+
+@bare
+def _prepared(
+    circuit: int, state: np.ndarray, angles: np.ndarray, layout: Layout, work: Work
+) -> int:
+    """Build the nodes that a story or an assertion lacks, and run it from nothing."""
+    words, shift = len(layout.gate_start) - 1, len(layout.op_start) - len(layout.node_start)
+    for node in layout.op_node[layout.op_start[circuit] : layout.op_start[circuit + 1]]:
+        if work.ready[node]:
             continue
-        for at in range(lexicon.start[word + 1] - 1, lexicon.start[word] - 1, -1):
-            kind, c, s = kinds[at], tables.cos[at], tables.sin[at]
-            for which in range(1 if kind == CRX else 0, 2):
-                i, j = _pair(kind, which)
-                if kind in (RZ0, RZ1):
-                    gradient[at] += 2 * np.pi * (m[word, i, i].imag - m[word, j, j].imag)
-                else:
-                    gradient[at] += 2 * np.pi * (m[word, i, j].imag + m[word, j, i].imag)
-                for k in range(4):
-                    m[word, i, k], m[word, j, k] = _turn(kind, c, -s, m[word, i, k], m[word, j, k])
-                for k in range(4):
-                    m[word, k, i], m[word, k, j] = _turn(kind, c, s, m[word, k, i], m[word, k, j])
-        m[word] = 0.0
-        tables.word_ready[word] = False
+        if node < words:
+            _build_word(node, angles, layout, work)
+            continue
+        phrase = node + shift
+        for word in layout.op_node[layout.op_start[phrase] : layout.op_start[phrase + 1]]:
+            if not work.ready[word]:
+                _build_word(word, angles, layout, work)
+        u = work.nodes[_start(node, layout, work) : layout.node_start[node + 1]]
+        _forward(phrase, u, len(u), layout, work)
+    state[0] = 1.0
+    return _forward(circuit, state, 1, layout, work)
 
 
-@compiled
+@bare
+def _collect(gradient: np.ndarray, layout: Layout, work: Work) -> None:
+    """Turn the pulls on the nodes into slopes of angles, which uses the nodes up."""
+    words, shift = len(layout.gate_start) - 1, len(layout.op_start) - len(layout.node_start)
+    for node in range(len(work.ready) - 1, -1, -1):
+        if work.ready[node] and node < words:
+            _undo_word(node, gradient, layout, work)
+        elif work.ready[node]:
+            first, size = layout.node_start[node], layout.node_rows[node] ** 2
+            _backward(node + shift, work.nodes[first:], work.node_pulls[first:], size, layout, work)
+        work.ready[node] = False
+
+
+@bare
+def _overlap(size: int, masks: np.ndarray, slope: float, work: Work) -> float:
+    """The chance of finding the claim on the state's `masks`; a `slope` pulls on both."""
+    state, claim, offsets = work.state, work.claim, work.offsets
+    rows, rest, chance = _offsets(masks, offsets), 0, 0.0
+    for j in range(rows):
+        work.claim_pull[j] = 0.0
+    while rest < size:
+        amplitude = 0j
+        for j in range(rows):
+            amplitude += claim[j].conjugate() * state[uint64(rest + offsets[j])]
+        chance += amplitude.real**2 + amplitude.imag**2
+        for j in range(rows if slope else 0):
+            at = uint64(rest + offsets[j])
+            work.pull[at] += slope * amplitude * claim[j]
+            work.claim_pull[j] += (slope * amplitude).conjugate() * state[at]
+        rest = _next(rest, offsets[rows - 1])
+    return chance
+
+
+@bare
 def run(
     angles: np.ndarray,
-    kinds: np.ndarray,
-    lexicon: Lexicon,
-    plans: Plans,
+    layout: Layout,
+    work: Work,
+    questions: Questions,
     order: np.ndarray,
     adam: Adam,
     batch: int,
     loss: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The overlaps (yes, no) and losses of the stories in `order`; trains unless `batch` is 0."""
-    tables, gradient = _tables(lexicon), np.zeros(len(angles))
-    widest = 2
-    for story in order:
-        widest = max(widest, plans.wire_start[story + 1] - plans.wire_start[story])
-    state = np.empty(1 << widest, np.complex128)
-    adjoint = np.empty(1 << widest if batch else 0, np.complex128)
-    overlaps, losses = np.empty((len(order), 2)), np.empty(len(order))
-    # An assertion is a story of one gate, with the place as wire 0 and the person as wire 1.
-    said, pair = np.array([[[YES, 1, 0]], [[NO, 1, 0]]]), np.empty(2, np.int64)
-    claims, pulls = np.empty((2, 4), np.complex128), np.empty((2, 4), np.complex128)
-    reduced = np.empty((4, 4), np.complex128)
-
+    scores: np.ndarray,
+    losses: np.ndarray,
+) -> None:
+    """Fill in the scores of the stories in `order`. Unless `batch` is 0, train on them too."""
     for step, story in enumerate(order):
-        nouns = plans.wire_word[plans.wire_start[story] : plans.wire_start[story + 1]]
-        gates = plans.gates[plans.gate_start[story] : plans.gate_start[story + 1]]
-        person, place, width = plans.asked[story, 0], plans.asked[story, 1], len(nouns)
-        _forward(state, nouns, gates, angles, kinds, lexicon, tables)
+        size = _prepared(questions.story[story], work.state, angles, layout, work)
+        first, end = candidates_of(questions, story)
+        for k in range(first, end):
+            masks = layout.join_masks[layout.join_start[k] : layout.join_start[k + 1]]
+            _prepared(questions.assertion[k], work.claim, angles, layout, work)
+            scores[k] = _overlap(size, masks, 0.0, work)
         if interrupted():
-            break
-        reduced[:] = 0.0
-        _add_outer(reduced, state, state, width, person, place)
-        pair[0], pair[1] = nouns[place], nouns[person]
-        for k in range(2):
-            _forward(claims[k], pair, said[k], angles, kinds, lexicon, tables)
-            overlap = 0.0
-            for i in range(4):
-                pulls[k, i] = 0.0
-                for j in range(4):
-                    pulls[k, i] += reduced[i, j] * claims[k, j]
-                overlap += (claims[k, i].conjugate() * pulls[k, i]).real
-            overlaps[step, k] = max(overlap, 0.0)
-        right, wrong = (0, 1) if plans.answers[story] else (1, 0)
-        losses[step], up, down = overlap_loss(overlaps[step, right], overlaps[step, wrong], loss)
+            return
         if not batch:
             continue
-
-        for i in range(4):
-            pulls[right, i] *= up
-            pulls[wrong, i] *= down
-            for j in range(4):
-                reduced[i, j] = up * claims[right, i] * claims[right, j].conjugate()
-                reduced[i, j] += down * claims[wrong, i] * claims[wrong, j].conjugate()
-        for i in range(1 << width):
-            adjoint[i] = state[i]
-        _apply(adjoint, width, reduced, person, place, False)
-        _backward(state, adjoint, nouns, gates, tables)
-        for k in range(2):
-            _backward(claims[k], pulls[k], pair, said[k], tables)
+        losses[step] = story_loss(questions, story, scores, loss, work.slopes)
+        for i in range(size):
+            work.pull[i] = 0.0
+        for k in range(first, end):
+            masks = layout.join_masks[layout.join_start[k] : layout.join_start[k + 1]]
+            rows = _prepared(questions.assertion[k], work.claim, angles, layout, work)
+            _overlap(size, masks, work.slopes[k], work)
+            _backward(questions.assertion[k], work.claim, work.claim_pull, rows, layout, work)
+        _backward(questions.story[story], work.state, work.pull, size, layout, work)
         if (step + 1) % batch == 0 or step + 1 == len(order):
-            _collect(gradient, kinds, lexicon, tables)
-            adam_step(adam, angles, gradient, step % batch + 1)
-    return overlaps, losses
+            _collect(adam.gradient, layout, work)
+            adam_step(adam, angles, step % batch + 1)

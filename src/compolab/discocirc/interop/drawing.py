@@ -3,7 +3,7 @@
 from typing import Any
 
 from compolab.discocirc.diagram import Diagram
-from compolab.discocirc.export import to_lambeq
+from compolab.discocirc.interop.lambeq_diagrams import to_lambeq
 
 
 def draw(diagram: Any, axes: Any = None, *, fontsize: int = 9) -> Any:

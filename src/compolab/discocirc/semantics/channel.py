@@ -7,7 +7,8 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from compolab.discocirc.process import Process
+from compolab.discocirc.diagram import Box, Effect, Wire
+from compolab.discocirc.semantics.process import Process
 
 _SPREAD = 0.1
 
@@ -48,7 +49,7 @@ class Channel(Process):
 
     def initial(self, arity: int, rng: np.random.Generator) -> np.ndarray:
         """Real and imaginary parts of a random noun, or of a box near the identity."""
-        rows, columns = 2 ** (self.ancillas + max(arity, 1)), 2**arity
+        rows, columns = 2 ** (self.ancillas + len(self.sizes(arity))), 2**arity
         noise = rng.normal(size=(rows, columns, 2))
         if arity == 0:
             return noise.ravel() / np.sqrt(rows)
@@ -60,14 +61,27 @@ class Channel(Process):
         factor = torch.linalg.cholesky(free.mH @ free, upper=True)
         return torch.linalg.solve_triangular(factor, free, upper=True, left=False)
 
-    def isometry(self, word: str) -> np.ndarray:
+    def isometry(self, word: str | Wire | Box | Effect) -> np.ndarray:
         """The isometry of one of `words`, with the ancillas as its most significant qubits."""
         columns = self.matrix(word).shape[1]
-        return self._isometries(self.weights()[word][None], columns.bit_length() // 2)[0].numpy()
+        weights = self.weights()[word if isinstance(word, str) else self.lexicon.find(word)]
+        return self._isometries(weights[None], columns.bit_length() // 2)[0].numpy()
 
     def matrices(self, weights: torch.Tensor, arity: int) -> torch.Tensor:
         """Pauli transfer matrices."""
-        outputs = max(arity, 1)
+        outputs = len(self.sizes(arity))
         kraus = self._isometries(weights, arity).unflatten(1, (-1, 2**outputs))
         doubled = torch.einsum("wkai,wkbj->wabij", kraus, kraus.conj()).flatten(1, 2).flatten(2)
-        return (pauli_basis(outputs).conj() @ doubled @ pauli_basis(arity).T).real
+        return (pauli_basis(outputs).conj() @ doubled @ pauli_basis(int(arity)).T).real
+
+    def initial_effect(self, arity: int, rng: np.random.Generator) -> np.ndarray:
+        """An effect is a mixed state of its wires, as a noun is of one."""
+        return self.initial(arity, rng)
+
+    def effects(self, weights: torch.Tensor, arity: int) -> torch.Tensor:
+        """Its Pauli coefficients."""
+        return self.matrices(weights, arity)
+
+    def _sampled(self, scores: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        """A swap test reads +1 with the chance (1 + overlap) / 2, and otherwise -1."""
+        return 2 * rng.binomial(shots, np.clip((1 + scores) / 2, 0, 1)) / shots - 1

@@ -1,14 +1,24 @@
-"""Ctrl-C inside a compiled loop, where Python's handlers do not run by themselves."""
+"""Calling compiled loops cheaply, and Ctrl-C inside them, where Python's handlers do not run."""
 
 from collections.abc import Callable
 from typing import Any
 
 from numba import types
 
-from compolab.compiling import inlined
+from compolab.compiling import compiled, inlined
 
 _run_handlers = types.ExternalFunction("PyErr_CheckSignals", types.int32())
 _pending_error = types.ExternalFunction("PyErr_Occurred", types.intp())
+
+
+def bare(function: Callable[..., Any]) -> Any:
+    """As `compiled`, for code that allocates nothing: counting references would double its time."""
+    return compiled(function, _nrt=False)
+
+
+def counted(function: Callable[..., Any]) -> Any:
+    """As `compiled`, for code that allocates although a `bare` function calls it."""
+    return compiled(function, _nrt=True)
 
 
 @inlined

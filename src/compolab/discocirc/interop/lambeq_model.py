@@ -1,0 +1,111 @@
+"""lambeq's PytorchQuantumModel, with each circuit planned once and contracted in compiled code."""
+
+import weakref
+from typing import Any
+
+import numpy as np
+import torch
+from lambeq import PytorchQuantumModel
+
+from compolab.discocirc.interop import lambeq_network
+from compolab.discocirc.interop.lambeq_network import MAX_BYTES, Planned
+from compolab.discocirc.kernels import calling, circuits
+from compolab.errors import InputError
+
+# By identity, since hashing a circuit costs more than running it. A plan goes with its circuit.
+_PLANS: dict[int, Planned | None] = {}
+
+
+def _planned(circuit: Any, number: int) -> Planned | None:
+    """A circuit's plan, or None if only lambeq can read it."""
+    if id(circuit) not in _PLANS:
+        if not isinstance(circuit, lambeq_network.quantum.Diagram | lambeq_network.quantum.Box):
+            raise InputError(f"item {number} of the batch is no circuit. Apply a circuit ansatz.")
+        try:
+            _PLANS[id(circuit)] = lambeq_network.plan(circuit)
+        except lambeq_network.UnknownBoxError:
+            _PLANS[id(circuit)] = None
+        except InputError as error:
+            raise InputError(f"circuit {number} of the batch: {error}") from None
+        weakref.finalize(circuit, _PLANS.pop, id(circuit), None)
+    return _PLANS[id(circuit)]
+
+
+class _Contraction(torch.autograd.Function):
+    """The values of some circuits, from the weights. `uses` numbers each one's symbols."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, weights: torch.Tensor, plans: list[Planned], uses: list[np.ndarray], keep: bool
+    ) -> torch.Tensor:
+        values, found = weights.detach().double().cpu().numpy(), []
+        ctx.runs, ctx.size, ctx.kind = [], len(weights), (weights.device, weights.dtype)
+        for plan, used in zip(plans, uses, strict=True):
+            angles = np.concatenate(([0.0], plan.scales * values[used]))
+            value, tape = calling.call(circuits.forward, *plan[:4], angles, keep)
+            found.append(value.reshape([2] * len(plan.axes)).transpose(plan.axes))
+            ctx.runs += [(plan, used, tape)] * keep
+        return torch.from_numpy(np.array(found)).to(weights.device)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, pulls: torch.Tensor) -> Any:
+        gradient = np.zeros(ctx.size)
+        for (plan, used, tape), pull in zip(ctx.runs, pulls.numpy(force=True).conj(), strict=True):
+            slopes, back = np.zeros(len(used) + 1), map(plan.axes.index, range(len(plan.axes)))
+            calling.call(
+                circuits.backward, *plan[1:4], tape, pull.transpose([*back]).flatten(), slopes
+            )
+            np.add.at(gradient, used, plan.scales * slopes[1:])
+        return torch.from_numpy(gradient).to(*ctx.kind), None, None, None
+
+
+class LambeqModel(PytorchQuantumModel):
+    """Stands in for lambeq's `PytorchQuantumModel`, with the same weights, outputs and gradients.
+
+    >>> from lambeq import AtomicType, IQPAnsatz, cups_reader
+    >>> ansatz = IQPAnsatz({AtomicType.SENTENCE: 1}, n_layers=1)
+    >>> batch = [ansatz(cups_reader.sentence2diagram("Ann sees Bo"))]
+    >>> model = LambeqModel.from_diagrams(batch)
+    >>> model.initialise_weights()
+    >>> peer = PytorchQuantumModel.from_diagrams(batch)
+    >>> peer.weights = model.weights
+    >>> torch.allclose(model(batch), peer(batch), atol=1e-5)
+    True
+    """
+
+    def get_diagram_output(self, diagrams: list[Any]) -> torch.Tensor:
+        """Each circuit's probabilities, scaled to add up to 1 unless it has no open wire."""
+        if not isinstance(self.weights, torch.Tensor) or len(self.weights) != len(self.symbols):
+            raise InputError("the model has no weight for each symbol. Call initialise_weights().")
+        diagrams = list(diagrams)
+        found = [_planned(circuit, number) for number, circuit in enumerate(diagrams, 1)]
+        plans = [plan for plan in found if plan is not None]
+        if len(plans) < len(found) or not plans:
+            return super().get_diagram_output(diagrams)
+        if len({len(plan.axes) for plan in plans}) > 1:
+            raise InputError("the circuits' outputs differ in shape. Batch like with like.")
+        position = self._positions()
+        try:
+            uses = [np.array([position[name] for name in plan.symbols], int) for plan in plans]
+        except KeyError as error:
+            raise KeyError(f"Unknown symbol: {error.args[0]}") from None  # as lambeq raises
+        keep = torch.is_grad_enabled() and self.weights.requires_grad
+        if keep and (needed := sum(plan.kept_bytes for plan in plans)) > MAX_BYTES:
+            raise InputError(
+                f"this batch's gradient takes {needed:,} bytes, and the limit is {MAX_BYTES:,}. "
+                "Use a smaller batch, fewer qubits a wire or shorter texts."
+            )
+        values = _Contraction.apply(self.weights, plans, uses, keep).abs()
+        rows = values.reshape(len(plans), -1)
+        mixed = torch.tensor([[plan.mixed] for plan in plans], device=rows.device)
+        rows = torch.where(mixed, rows, rows.square())
+        if plans[0].axes:
+            rows = rows / rows.sum(dim=1, keepdim=True).clamp(min=1e-9)
+        return rows.reshape(values.shape)
+
+    def _positions(self) -> dict[str, int]:
+        if getattr(self, "_numbered", None) != self.symbols:
+            self._numbered = list(self.symbols)
+            self._position = {symbol.name: n for n, symbol in enumerate(self.symbols)}
+        return self._position

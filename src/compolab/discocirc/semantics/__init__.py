@@ -1,0 +1,1 @@
+"""What a wire and a word are: one file a semantics."""

@@ -1,0 +1,102 @@
+"""Circuit ansätze as lists of gates, which torch, the kernel and the exports all read.
+
+They are those of Sim, Johnson and Aspuru-Guzik (2019) and others, with the angles numbered as
+lambeq 0.5 numbers them. To add one, put a function from (qubits, layer) to gates in ANSATZE.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from compolab.errors import InputError
+
+PAULI = {"X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1]]}
+_FIXED = {"H": np.array([[1, 1], [1, -1]]) / 2**0.5, "X": PAULI["X"], "Z": PAULI["Z"]}
+
+
+class Gate(NamedTuple):
+    """Rx, Ry, Rz, H, X or Z on the last of `qubits`, controlled by the other if there are two.
+
+    A rotation turns by its word's parameter number `angle`, in full turns.
+    """
+
+    name: str
+    qubits: tuple[int, ...]
+    angle: int | None = None
+
+    def parts(self) -> np.ndarray:
+        """Matrices (a, b, c) on the gate's qubits, such that it is a + b cos(πθ) + c sin(πθ)."""
+        size = 2 ** len(self.qubits)
+        parts = np.zeros((3, size, size), complex)
+        parts[0, :-2, :-2] = np.eye(size - 2)
+        if self.name in _FIXED:
+            parts[0, -2:, -2:] = _FIXED[self.name]
+        else:
+            parts[1:, -2:, -2:] = np.eye(2), -1j * np.array(PAULI[self.name[1].upper()])
+        return parts
+
+
+def _each(name: str, n: int) -> list[Gate]:
+    return [Gate(name, (qubit,)) for qubit in range(n)]
+
+
+def _chain(name: str, n: int) -> list[Gate]:
+    return [Gate(name, (qubit, qubit + 1)) for qubit in range(n - 1)]
+
+
+def _two_rings(name: str, n: int) -> list[Gate]:
+    down = [Gate(name, (qubit, (qubit - 1) % n)) for qubit in range(n)]
+    up = [Gate(name, (qubit % n, (qubit + 1) % n)) for qubit in range(n, 0, -1)]
+    return _each("Ry", n) + down + _each("Ry", n) + up
+
+
+def _strongly_entangling(n: int, layer: int) -> list[Gate]:
+    step = layer % (n - 1) + 1
+    turns = [Gate(name, (qubit,)) for qubit in range(n) for name in ("Rz", "Ry", "Rz")]
+    return turns + [Gate("X", (qubit, (qubit + step) % n)) for qubit in range(n)]
+
+
+# One layer on two or more qubits. Its rotations take their angles in order.
+ANSATZE: dict[str, Callable[[int, int], Iterable[Gate]]] = {
+    "sim4": lambda n, layer: _each("Rx", n) + _each("Rz", n) + _chain("Rx", n),
+    "iqp": lambda n, layer: _each("H", n) * (layer == 0) + _chain("Rz", n) + _each("H", n),
+    "sim9": lambda n, layer: _each("H", n) + _chain("Z", n) + _each("Rx", n),
+    "sim9cx": lambda n, layer: _each("H", n) + _chain("X", n) + _each("Rx", n),
+    "sim14": lambda n, layer: _two_rings("Rx", n),
+    "sim15": lambda n, layer: _two_rings("X", n),
+    "strongly_entangling": _strongly_entangling,
+}
+LAMBEQ_NAMES = {
+    "sim4": "Sim4Ansatz",
+    "iqp": "IQPAnsatz",
+    "sim9": "Sim9Ansatz",
+    "sim9cx": "Sim9CxAnsatz",
+    "sim14": "Sim14Ansatz",
+    "sim15": "Sim15Ansatz",
+    "strongly_entangling": "StronglyEntanglingAnsatz",
+}
+
+
+def gates(ansatz: str, qubits: int, layers: int) -> list[Gate]:
+    """A word's gates. On one qubit, every ansatz is three Euler rotations (Duneau's Figure 5).
+
+    >>> [gate.name + str(gate.qubits) for gate in gates("iqp", 2, 1)]
+    ['H(0,)', 'H(1,)', 'Rz(0, 1)', 'H(0,)', 'H(1,)']
+    """
+    if qubits == 1:
+        names = ("Rz", "Ry", "Rz") if ansatz == "strongly_entangling" else ("Rx", "Rz", "Rx")
+        found = [Gate(name, (0,)) for name in names]
+    else:
+        found = [Gate(*gate) for layer in range(layers) for gate in ANSATZE[ansatz](qubits, layer)]
+    angles = 0
+    for position, (name, targets, _) in enumerate(found):
+        distinct = len(set(targets) & set(range(qubits))) == len(targets)
+        if name not in ("Rx", "Ry", "Rz", *_FIXED) or len(targets) not in (1, 2) or not distinct:
+            raise InputError(
+                f"the ansatz {ansatz!r} has the gate {name}{targets}. Use Rx, Ry, Rz, H, X or Z "
+                f"on one or two of the qubits 0 to {qubits - 1}."
+            )
+        found[position] = Gate(name, tuple(targets), None if name in _FIXED else angles)
+        angles += name not in _FIXED
+    return found

@@ -1,0 +1,57 @@
+"""A semantics that can forget: a random variable a noun, and a stochastic matrix a word."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import ClassVar
+
+import numpy as np
+import torch
+
+from compolab.discocirc.semantics.process import Process
+from compolab.discocirc.signature import PerType, of_type, per_type
+
+_IDENTITY_BIAS = 3.0
+_SPREAD = 0.5
+
+
+@dataclass(kw_only=True, eq=False)
+class Markov(Process):
+    """Each column of a box is a softmax, started at random near the identity.
+
+    A wire has `states` states: one number for all, or a mapping from each type to its own.
+
+    >>> from compolab import babi
+    >>> model = Markov(seed=0).initialise(babi.generate([8], 50))
+    >>> model.matrix("took").sum(dim=0).numpy().round(12)
+    array([1., 1., 1., 1.])
+    """
+
+    epochs: int = 30
+    learning_rate: float = 0.05
+    batch_size: int = 20
+    states: PerType = 2
+
+    discard: ClassVar[tuple[float, ...]] = (1.0, 1.0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.states = per_type(self.states, "states", 2, 4096)
+
+    def size_of(self, kind: str) -> int:
+        """The type's number of states, unless a subclass has a longer `discard`."""
+        return len(self.discard) if self.states == 2 else of_type(self.states, kind, "states")
+
+    def discard_on(self, size: int) -> torch.Tensor:
+        """The sum over the states."""
+        return super().discard_on(size) if self.states == 2 else torch.ones(size).double()
+
+    def initial(self, arity: int, rng: np.random.Generator) -> np.ndarray:
+        """Logits that favour leaving the wires alone; nouns start near uniform."""
+        size = prod(self.sizes(arity))
+        if arity == 0:
+            return _SPREAD * rng.normal(size=size)
+        return (_IDENTITY_BIAS * np.eye(size) + _SPREAD * rng.normal(size=(size, size))).ravel()
+
+    def matrices(self, weights: torch.Tensor, arity: int) -> torch.Tensor:
+        """The chance of each output, given each input."""
+        return weights.reshape(len(weights), prod(self.sizes(arity)), -1).softmax(dim=1)
