@@ -58,16 +58,18 @@ def serve():
         print(json.dumps(fit(*json.loads(line))), flush=True)
 
 
-def release(turns=5):
+def release(turns=3):
     split, root = aspects.productivity(), Path(__file__).parents[2]
+    source = Path(tempfile.gettempdir(), f"compolab-{RELEASE}")  # kept, with its compiled kernels
+    source.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         for part in ("train", "valid", "test"):
             babi.write(f"{folder}/{part}.txt", getattr(split, part))
         archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=root)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
         with subprocess.Popen(
             [sys.executable, __file__, "serve"],
-            env=os.environ | {"PYTHONPATH": f"{folder}/src"},
+            env=os.environ | {"PYTHONPATH": str(source / "src")},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -193,7 +195,13 @@ def orders():
             legs[-1] += [ends[wire] for wire in layer.wires]
         legs += [[edge] for edge in ends.values()]
         sizes = np.full(next(edges), 4)
-        flat = np.cumsum([0, *map(len, legs)]), np.concatenate(legs), sizes, np.arange(len(legs))
+        flat = (
+            np.cumsum([0, *map(len, legs)]),
+            np.concatenate(legs),
+            sizes,
+            np.arange(len(legs)),
+            24.0,
+        )
         sets = [frozenset(tensor) for tensor in legs], frozenset(), dict(enumerate(sizes.tolist()))
         pairs, path = ordering.search(*flat)[0], opt_einsum.paths.ssa_greedy_optimize(*sets)
         times.append(

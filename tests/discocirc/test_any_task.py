@@ -255,7 +255,7 @@ class Lossy(Markov):
 
 
 def test_a_semantics_that_declares_no_discard_rule_is_not_pruned():
-    one = random_instances(2)[0]
+    (one,) = on(Box("f", WIRES[:2]), Box("g", WIRES[1:3]))
     model = Lossy().initialise([one])
     assert one.story.light_cone(one.assertions[0].wires).layers != one.story.layers
     np.testing.assert_allclose(model.overlaps([one])[0], model.definition(one, model.weights()))

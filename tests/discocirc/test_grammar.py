@@ -35,9 +35,9 @@ def acts(story):
 
 
 def test_a_pattern_is_a_box_on_its_slots():
-    story = GRAMMAR.diagram("Ann gave the box of matches to Mary Jane. Ann took the key there!")
+    story = GRAMMAR.diagram("Ann gave the tin box to Mary Jane. Ann took the key there!")
     ann, key = Wire("ann", "person"), Wire("key", "thing")
-    given = (ann, Wire("box of matches", "thing"), Wire("mary jane", "person"))
+    given = (ann, Wire("tin box", "thing"), Wire("mary jane", "person"))
     assert story.layers == (
         Box("{person} gave the {thing} to {person}", given),
         Box("{person} took the {thing} there", (ann, key)),

@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy, softplus
 
 from compolab import InputError, babi
 from compolab.discocirc import Channel, Markov, Neural, Quantum
+from compolab.discocirc.kernels import contraction
 
 MODELS = [
     Quantum(),
@@ -93,8 +94,9 @@ def test_compiled_training_follows_torchs_adam(model):
 def test_searched_contraction_orders_give_the_defined_value(model, nouns):
     examples = babi.generate([45], 3, nouns=nouns, seed=1)
     model = scrambled(model, examples, 0)
-    kept = model._stories(examples).prepared[2]
-    assert kept.max() < 16 * len(model.discard) ** nouns  # so it never held the whole state
+    steps = model._stories(examples).prepared[1].steps
+    sizes = steps[:, contraction.ROWS] * steps[:, contraction.COLUMNS]
+    assert sizes.sum() < 0.5 * 3 * 45 * len(model.discard) ** nouns  # half of a state a sentence
     expected, _ = defined(model, examples, torch.tensor(model.parameters))
     np.testing.assert_allclose(model.overlaps(examples), expected, rtol=1e-9)
 

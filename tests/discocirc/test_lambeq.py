@@ -54,7 +54,9 @@ def both(circuits, seed=0):
         model.initialise_weights()
         model.load_state_dict(ours.state_dict())
         output = model(circuits)
-        (output * torch.linspace(-1, 2, output.numel()).reshape(output.shape)).sum().backward()
+        (
+            output * torch.linspace(-1, 2, output.numel()).square().reshape(output.shape)
+        ).sum().backward()
         found.append((output.detach(), model.weights.grad))
     return found
 
@@ -85,16 +87,16 @@ def test_gates_that_users_add_by_hand_agree_too():
     start = quantum.Ket(0, 1, 0) >> quantum.Ry(a) @ quantum.Rx(2 * b) @ quantum.H
     start = start.CRy(-a, 2, 0).CY(1, 0).T(1).Rx(a, 2).CRz(b, 0, 2).H(0)
     qubit, measure = quantum.qubit, quantum.Measure()
-    assert_same([start, start >> quantum.S.dagger() @ quantum.Scalar(0.5j) @ quantum.SWAP])
+    assert_same([start, start >> quantum.S @ quantum.Scalar(0.5j) @ quantum.SWAP])
     assert_same([start >> qubit @ quantum.Discard() @ quantum.Bra(1) >> measure])
     assert_same([quantum.MixedState() @ start >> quantum.CX @ qubit @ quantum.Discard()])
-    assert_same([(quantum.Ry(a) @ quantum.Rx(b)).CX(1, 0)])
+    assert_same([(quantum.Ry(a) @ quantum.Rx(b)).CX(1, 0)], steep=False)  # a whole unitary
     assert_same([quantum.Ket(0) >> quantum.Ry(a) >> measure >> quantum.Encode() >> quantum.Ry(b)])
 
 
 def test_gates_that_lambeq_runs_only_in_numpy_agree_with_its_eval():
     turn = quantum.Ket(0, 1, 0) >> quantum.Ry(Symbol("a")) @ quantum.Rx(0.3) @ quantum.H
-    circuit = turn.CCX(0, 1, 2).Ry(0.2, 2).CCZ(2, 1, 0).H(0)
+    circuit = turn.CCX(0, 1, 2).Ry(0.2, 2).CCZ(2, 1, 0).then_at(quantum.S.dagger(), 0).H(0)
     model = LambeqModel.from_diagrams([circuit])
     model.initialise_weights()
     expected = abs(circuit.lambdify(*model.symbols)(*model.weights.tolist()).eval()) ** 2

@@ -42,9 +42,8 @@ def _asked(
     names = list(question.candidates)
     if question.several:
         names = [name for member in names for name in (member, f"not {member}")]
-    return names, [
-        Instance(idle >> d, question.candidates, None, question.several) for d in diagrams
-    ]
+    asked = [Instance(idle >> d, question.candidates, None, question.several) for d in diagrams]
+    return names, [model.diagram(instance) for instance in asked]
 
 
 def relative_overlaps(

@@ -10,6 +10,7 @@ from lambeq import PytorchQuantumModel
 from compolab.discocirc.interop import lambeq_network
 from compolab.discocirc.interop.lambeq_network import MAX_BYTES, Planned
 from compolab.discocirc.kernels import calling, circuits
+from compolab.discocirc.plan import starts
 from compolab.errors import InputError
 
 # By identity, since hashing a circuit costs more than running it. A plan goes with its circuit.
@@ -32,31 +33,31 @@ def _planned(circuit: Any, number: int) -> Planned | None:
 
 
 class _Contraction(torch.autograd.Function):
-    """The values of some circuits, from the weights. `uses` numbers each one's symbols."""
+    """A row of values for each circuit. `uses` numbers the weight behind each of their angles."""
 
     @staticmethod
     def forward(
-        ctx: Any, weights: torch.Tensor, plans: list[Planned], uses: list[np.ndarray], keep: bool
+        ctx: Any, weights: torch.Tensor, plans: list[Planned], uses: np.ndarray, keep: bool
     ) -> torch.Tensor:
-        values, found = weights.detach().double().cpu().numpy(), []
-        ctx.runs, ctx.size, ctx.kind = [], len(weights), (weights.device, weights.dtype)
-        for plan, used in zip(plans, uses, strict=True):
-            angles = np.concatenate(([0.0], plan.scales * values[used]))
-            value, tape = calling.call(circuits.forward, *plan[:4], angles, keep)
-            found.append(value.reshape([2] * len(plan.axes)).transpose(plan.axes))
-            ctx.runs += [(plan, used, tape)] * keep
+        ctx.plans, ctx.size, ctx.kind = plans, len(weights), (weights.device, weights.dtype)
+        ctx.uses, ctx.scales = uses, np.concatenate([plan.scales for plan in plans])
+        ctx.cuts, ctx.tapes = starts(len(plan.scales) for plan in plans).tolist(), []
+        angles, found = ctx.scales * weights.detach().double().cpu().numpy()[uses], []
+        for plan, first, end in zip(plans, ctx.cuts, ctx.cuts[1:], strict=False):
+            value, tape = calling.call(circuits.forward, *plan[:4], angles[first:end], keep)
+            found.append(value[plan.order])
+            ctx.tapes += [tape] * keep
         return torch.from_numpy(np.array(found)).to(weights.device)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, pulls: torch.Tensor) -> Any:
-        gradient = np.zeros(ctx.size)
-        for (plan, used, tape), pull in zip(ctx.runs, pulls.numpy(force=True).conj(), strict=True):
-            slopes, back = np.zeros(len(used) + 1), map(plan.axes.index, range(len(plan.axes)))
-            calling.call(
-                circuits.backward, *plan[1:4], tape, pull.transpose([*back]).flatten(), slopes
-            )
-            np.add.at(gradient, used, plan.scales * slopes[1:])
+        slopes, rows = np.zeros(len(ctx.uses)), pulls.numpy(force=True).conj()
+        for plan, tape, row, first in zip(ctx.plans, ctx.tapes, rows, ctx.cuts, strict=False):
+            pull = np.empty(len(row), complex)
+            pull[plan.order] = row
+            calling.call(circuits.backward, *plan[1:4], tape, pull, slopes[first:])
+        gradient = np.bincount(ctx.uses, ctx.scales * slopes, ctx.size)
         return torch.from_numpy(gradient).to(*ctx.kind), None, None, None
 
 
@@ -76,18 +77,19 @@ class LambeqModel(PytorchQuantumModel):
 
     def get_diagram_output(self, diagrams: list[Any]) -> torch.Tensor:
         """Each circuit's probabilities, scaled to add up to 1 unless it has no open wire."""
-        if not isinstance(self.weights, torch.Tensor) or len(self.weights) != len(self.symbols):
+        weights = self.weights
+        if not (isinstance(weights, torch.Tensor) and 0 < len(weights) == len(self.symbols)):
             raise InputError("the model has no weight for each symbol. Call initialise_weights().")
         diagrams = list(diagrams)
         found = [_planned(circuit, number) for number, circuit in enumerate(diagrams, 1)]
         plans = [plan for plan in found if plan is not None]
         if len(plans) < len(found) or not plans:
             return super().get_diagram_output(diagrams)
-        if len({len(plan.axes) for plan in plans}) > 1:
+        if len({len(plan.order) for plan in plans}) > 1:
             raise InputError("the circuits' outputs differ in shape. Batch like with like.")
         position = self._positions()
         try:
-            uses = [np.array([position[name] for name in plan.symbols], int) for plan in plans]
+            uses = np.array([position[name] for plan in plans for name in plan.symbols])
         except KeyError as error:
             raise KeyError(f"Unknown symbol: {error.args[0]}") from None  # as lambeq raises
         keep = torch.is_grad_enabled() and self.weights.requires_grad
@@ -96,16 +98,15 @@ class LambeqModel(PytorchQuantumModel):
                 f"this batch's gradient takes {needed:,} bytes, and the limit is {MAX_BYTES:,}. "
                 "Use a smaller batch, fewer qubits a wire or shorter texts."
             )
-        values = _Contraction.apply(self.weights, plans, uses, keep).abs()
-        rows = values.reshape(len(plans), -1)
-        mixed = torch.tensor([[plan.mixed] for plan in plans], device=rows.device)
-        rows = torch.where(mixed, rows, rows.square())
-        if plans[0].axes:
+        rows = _Contraction.apply(self.weights, plans, uses, keep).abs()
+        rows = rows ** torch.tensor([[2.0 - plan.mixed] for plan in plans], device=rows.device)
+        wires = rows.shape[1].bit_length() - 1
+        if wires:
             rows = rows / rows.sum(dim=1, keepdim=True).clamp(min=1e-9)
-        return rows.reshape(values.shape)
+        return rows.reshape(len(plans), *[2] * wires)
 
-    def _positions(self) -> dict[str, int]:
+    def _positions(self) -> dict[str | None, int]:
         if getattr(self, "_numbered", None) != self.symbols:
             self._numbered = list(self.symbols)
-            self._position = {symbol.name: n for n, symbol in enumerate(self.symbols)}
+            self._position = {None: 0} | {symbol.name: n for n, symbol in enumerate(self.symbols)}
         return self._position

@@ -25,15 +25,15 @@ class UnknownBoxError(Exception):
 
 
 class Planned(NamedTuple):
-    """A circuit, ready to run. Angle 0 is no angle, and angle n is scales[n - 1] symbols[n - 1]."""
+    """A circuit, ready to run. Angle n is scales[n] times symbols[n]; the first is always 0."""
 
     parts: np.ndarray
     angle: np.ndarray
     steps: np.ndarray
     legs: np.ndarray
-    symbols: list[str]
+    symbols: list[str | None]
     scales: np.ndarray
-    axes: list[int]  # where each of lambeq's output axes lies in the network's value
+    order: np.ndarray  # where each of lambeq's outputs lies in the network's value
     mixed: bool
     kept_bytes: int  # what the backward pass holds
 
@@ -76,7 +76,7 @@ class _Reader:
         self.places: list[int] = []
         self.table: dict[Any, tuple[int, np.ndarray, int]] = {}  # place, parts and angle
         self.size = 0
-        self.angles: dict[tuple[str, float], int] = {}
+        self.angles: dict[tuple[str | None, float], int] = {(None, 0.0): 0}
         self.fixed: dict[Any, tuple[np.ndarray, bool]] = {}
         self.gates: list[_Gate] = []
         self.discarded: set[tuple[int, ...]] = set()
@@ -151,7 +151,7 @@ class _Reader:
         angle, taken, given = 0, len(box.dom), len(box.cod)
         if type(box) in _ROTATIONS and isinstance(box.data, Symbol):
             parts, isometry = _rotation(_ROTATIONS[type(box)], len(controls)), True
-            angle = self.angles.setdefault((box.data.name, box.data.scale), len(self.angles) + 1)
+            angle = self.angles.setdefault((box.data.name, box.data.scale), len(self.angles))
         else:
             parts, isometry = self.fixed_parts(box, len(controls))
         inputs = [self.wires[position] for position in (*controls, *range(at, at + taken))]
@@ -181,13 +181,15 @@ def plan(circuit: Any) -> Planned:
     found = _Reader(circuit.to_diagram())
     start, sizes = starts(map(len, found.legs)), np.full(found.new_edge(), 2)
     edges = np.array([edge for legs in found.legs for edge in legs], np.int64)
-    pairs, width = calling.call(ordering.search, start, edges, sizes, np.arange(len(found.legs)))
+    times = np.arange(len(found.legs))
+    pairs, width = calling.call(ordering.search, start, edges, sizes, times, float(MAX_BITS))
     if width > MAX_BITS:
         raise InputError(
             f"it needs a tensor on {width:.0f} qubits, and the limit is {MAX_BITS}. "
             "Use fewer qubits a wire, or a shorter text."
         )
     steps, legs, ends = contraction.steps_for(start, edges, sizes, np.array(found.places), pairs)
+    axes = [ends.tolist().index(edge) for edge in found.ends]
     _, parts, angles = zip(*found.table.values(), strict=True)
     return Planned(
         np.ascontiguousarray(np.concatenate(parts)),
@@ -196,7 +198,7 @@ def plan(circuit: Any) -> Planned:
         legs,
         [name for name, _ in found.angles],
         np.array([scale for _, scale in found.angles], float),
-        [ends.tolist().index(edge) for edge in found.ends],
+        np.arange(2 ** len(axes)).reshape([2] * len(axes)).transpose(axes).flatten(),
         found.mixed,
         int(32 * steps[:, contraction.ROWS] @ steps[:, contraction.COLUMNS]),
     )

@@ -13,7 +13,7 @@ from compolab.compiling import inlined
 from compolab.discocirc.kernels.adam import Adam, adam_step
 from compolab.discocirc.kernels.calling import bare, counted, interrupted
 from compolab.discocirc.kernels.layout import Circuits, Questions
-from compolab.discocirc.kernels.loss import candidates_of, story_loss
+from compolab.discocirc.kernels.loss import TINY, candidates_of, story_loss
 
 ACTIVATIONS = (None, "relu", "mish", "sigmoid", "tanh")
 IDENTITY, RELU, MISH, SIGMOID, TANH = range(5)
@@ -247,7 +247,7 @@ def run(
             return
         if not batch:
             continue
-        losses[step] = story_loss(questions, story, scores, loss, work.slopes)
+        losses[step] = story_loss(questions, story, scores, loss, TINY, work.slopes)
         for i in range(at):
             work.pulls[i] = 0.0
         for k in range(end - 1, first - 1, -1):

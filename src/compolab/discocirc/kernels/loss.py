@@ -13,7 +13,7 @@ from compolab.discocirc.kernels.layout import Questions
 LOSSES = ("log", "contrast", "softmax", "logistic", "power")
 LOG, CONTRAST_LOSS, SOFTMAX, LOGISTIC, POWER_LOSS = range(5)
 CONTRAST, POWER = 8.0, 4.0
-TINY = 1e-12  # keeps the loss finite when a score is exactly zero
+TINY = 1e-12  # the usual floor, which keeps the loss finite when a score is exactly zero
 
 
 @bare
@@ -33,12 +33,14 @@ def _cross_entropy(logits: np.ndarray, right: int) -> float:
 
 
 @bare
-def _choice_loss(scores: np.ndarray, right: int, kind: int, slopes: np.ndarray) -> float:
+def _choice_loss(
+    scores: np.ndarray, right: int, kind: int, floor: float, slopes: np.ndarray
+) -> float:
     count, top, total = len(scores), -np.inf, 0.0
     for k in range(count):
         top = max(top, scores[k])
     for k in range(count):
-        total += np.exp(scores[k] - top) if kind == SOFTMAX else max(scores[k], 0.0) + TINY
+        total += np.exp(scores[k] - top) if kind == SOFTMAX else max(scores[k], 0.0) + floor
     for k in range(count):
         if kind == SOFTMAX:
             slopes[k] = np.exp(scores[k] - top) / total
@@ -47,7 +49,7 @@ def _choice_loss(scores: np.ndarray, right: int, kind: int, slopes: np.ndarray) 
         elif kind == LOGISTIC:
             slopes[k] = scores[k]
         else:
-            slopes[k] = (POWER if kind == POWER_LOSS else 1.0) * np.log(max(scores[k], 0.0) + TINY)
+            slopes[k] = (POWER if kind == POWER_LOSS else 1.0) * np.log(max(scores[k], 0.0) + floor)
     loss, mean = _cross_entropy(slopes, right), 0.0
     for k in range(count):
         share = np.exp(scores[k] - top) if kind == SOFTMAX else max(scores[k], 0.0)
@@ -58,20 +60,25 @@ def _choice_loss(scores: np.ndarray, right: int, kind: int, slopes: np.ndarray) 
         elif kind == CONTRAST_LOSS:
             slopes[k] = (slopes[k] - mean) * CONTRAST / total
         elif kind != LOGISTIC:
-            slopes[k] *= (POWER if kind == POWER_LOSS else 1.0) / (max(scores[k], 0.0) + TINY)
+            slopes[k] *= (POWER if kind == POWER_LOSS else 1.0) / (max(scores[k], 0.0) + floor)
     return loss
 
 
 @bare
 def story_loss(
-    questions: Questions, story: int, scores: np.ndarray, kind: int, slopes: np.ndarray
+    questions: Questions,
+    story: int,
+    scores: np.ndarray,
+    kind: int,
+    floor: float,
+    slopes: np.ndarray,
 ) -> float:
     """The loss numbered `kind`, summed over a story's choices; fills its candidates' `slopes`."""
     loss = 0.0
     for choice in range(questions.choice_start[story], questions.choice_start[story + 1]):
         first, end = questions.candidate_start[choice], questions.candidate_start[choice + 1]
         right = questions.right[choice] - first
-        loss += _choice_loss(scores[first:end], right, kind, slopes[first:end])
+        loss += _choice_loss(scores[first:end], right, kind, floor, slopes[first:end])
     return loss
 
 

@@ -84,11 +84,12 @@ def _greedy(
 
 @compiled
 def search(
-    start: np.ndarray, edges: np.ndarray, sizes: np.ndarray, times: np.ndarray
+    start: np.ndarray, edges: np.ndarray, sizes: np.ndarray, times: np.ndarray, limit: float
 ) -> tuple[np.ndarray, float]:
-    """The cheapest order found, and its widest tensor. `sizes` are the edges' dimensions.
+    """The cheapest order found within `limit`, and its widest tensor; or just the least width.
 
-    The order of `times` is always tried, so a circuit is never wider than about its own state.
+    `sizes` are the edges' dimensions. The order of `times` is always tried, so a circuit is never
+    wider than its own state.
     """
     bits, best, width = np.log2(sizes), np.inf, HOPELESS
     pairs = np.zeros((0, 2), np.int64)
@@ -96,6 +97,8 @@ def search(
         if best < _ATTEMPT_COST * attempt * len(start) or (attempt and interrupted()):
             break
         found, cost, widest = _greedy(start, edges, bits, times, attempt, best)
-        if cost < best:
+        if widest <= limit:
             pairs, best, width = found, cost, widest
+        elif width > limit:
+            width = min(width, widest)
     return pairs, width

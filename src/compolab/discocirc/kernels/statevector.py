@@ -8,20 +8,25 @@ The *pull* on a state is the loss's slope in its conjugate. Going back through a
 the state and its pull are multiplied by U†, so that no earlier state has to be kept.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy import uint64
 
-from compolab.compiling import inlined
+from compolab.compiling import compiled, inlined
 from compolab.discocirc.kernels.adam import Adam, adam_step
 from compolab.discocirc.kernels.calling import bare, interrupted
 from compolab.discocirc.kernels.layout import Questions
-from compolab.discocirc.kernels.loss import candidates_of, story_loss
+from compolab.discocirc.kernels.loss import TINY, candidates_of, story_loss
 
 GATES = ("Rx", "Ry", "Rz", "H", "X", "Z")
 RX, RY, RZ, H, X, Z = range(6)
 _SLOW = 256  # amplitudes past which one story can take long enough for Ctrl-C to matter
+
+
+# Passing the layout and the work costs more than a small word does, so these calls are merged.
+_merged = partial(compiled, _nrt=False, forceinline=True)
 
 
 class Layout(NamedTuple):
@@ -83,7 +88,7 @@ def _cross(pull: complex, value: complex) -> float:
     return pull.real * value.imag - pull.imag * value.real
 
 
-@bare
+@_merged
 def _start(node: int, layout: Layout, work: Work) -> int:
     """Set a node to the identity, or to |0...0> if it is a state; returns where it lies."""
     first, end, rows = layout.node_start[node], layout.node_start[node + 1], layout.node_rows[node]
@@ -125,7 +130,7 @@ def _turn_back(
     return slope
 
 
-@bare
+@_merged
 def _build_word(word: int, angles: np.ndarray, layout: Layout, work: Work) -> None:
     u, gates = work.nodes[_start(word, layout, work) : layout.node_start[word + 1]], layout.gates
     for g in range(layout.gate_start[word], layout.gate_start[word + 1]):
@@ -143,7 +148,7 @@ def _build_word(word: int, angles: np.ndarray, layout: Layout, work: Work) -> No
             return
 
 
-@bare
+@_merged
 def _undo_word(word: int, gradient: np.ndarray, layout: Layout, work: Work) -> None:
     first, end, gates = layout.node_start[word], layout.node_start[word + 1], layout.gates
     u, pull = work.nodes[first:end], work.node_pulls[first:end]
@@ -162,7 +167,7 @@ def _undo_word(word: int, gradient: np.ndarray, layout: Layout, work: Work) -> N
             return
 
 
-@bare
+@_merged
 def _offsets(masks: np.ndarray, offsets: np.ndarray) -> int:
     """Fill in where each row of a node lies in the state, and return how many there are."""
     offsets[0], rows = 0, 1
@@ -193,7 +198,7 @@ def _apply_to_two(state: np.ndarray, u: np.ndarray, one: int, two: int, undo: bo
         i = _next(i, one + two)
 
 
-@bare
+@_merged
 def _apply(
     state: np.ndarray,
     u: np.ndarray,
@@ -218,7 +223,7 @@ def _apply(
         rest = _next(rest, offsets[rows - 1])
 
 
-@bare
+@_merged
 def _add_outer(
     total: np.ndarray, pull: np.ndarray, state: np.ndarray, masks: np.ndarray, offsets: np.ndarray
 ) -> None:
@@ -280,7 +285,8 @@ def _backward(
         if len(masks):
             _apply(state[:size], u, masks, True, work.offsets, work.gathered)
             _add_outer(total, pull, state[:size], masks, work.offsets)
-            _apply(pull[:size], u, masks, True, work.offsets, work.gathered)
+            if op > layout.op_start[circuit]:  # nothing comes before a phrase's first word
+                _apply(pull[:size], u, masks, True, work.offsets, work.gathered)
             continue
         size //= len(u)
         for i in range(size):
@@ -328,7 +334,7 @@ def _collect(gradient: np.ndarray, layout: Layout, work: Work) -> None:
         work.ready[node] = False
 
 
-@bare
+@_merged
 def _overlap(size: int, masks: np.ndarray, slope: float, work: Work) -> float:
     """The chance of finding the claim on the state's `masks`; a `slope` pulls on both."""
     state, claim, offsets = work.state, work.claim, work.offsets
@@ -373,7 +379,7 @@ def run(
             return
         if not batch:
             continue
-        losses[step] = story_loss(questions, story, scores, loss, work.slopes)
+        losses[step] = story_loss(questions, story, scores, loss, TINY, work.slopes)
         for i in range(size):
             work.pull[i] = 0.0
         for k in range(first, end):

@@ -13,7 +13,7 @@ from compolab.compiling import compiled
 from compolab.discocirc.kernels import contraction
 from compolab.discocirc.kernels.calling import interrupted
 from compolab.discocirc.kernels.layout import Circuits, Questions
-from compolab.discocirc.kernels.loss import candidates_of, story_loss
+from compolab.discocirc.kernels.loss import TINY, candidates_of, story_loss
 from compolab.discocirc.kernels.ordering import search
 
 
@@ -105,7 +105,7 @@ def _program(
             _close(network, caps[circuits.wire_type[wires.start + wire]], 0)
     count, sizes = len(network.places), np.array(network.sizes)
     tree, width = search(
-        np.array(network.start), np.array(network.edges), sizes, np.array(network.times)
+        np.array(network.start), np.array(network.edges), sizes, np.array(network.times), limit
     )
     if width > limit:
         return np.zeros((0, 8), np.int64), np.zeros((0, 3), np.int64), width
@@ -198,6 +198,7 @@ def run(
     With `shares`, each choice's scores are scaled to add up to 1, and no story can overflow.
     """
     train, score_step = len(gradient) > 0, programs.score_step
+    floor = 1e-200 if shares else TINY  # shares cannot all be zero
     slopes, factors = np.empty(len(scores)), np.empty(len(scores))
     for number, story in enumerate(order):
         steps = programs.steps[programs.step_start[story] : programs.step_start[story + 1]]
@@ -218,7 +219,7 @@ def run(
                 factors[k] /= total if shares else 1.0
                 scores[k] = factors[k] * room.memory[room.places[score_step[k]]]
         if train:
-            losses[number] = story_loss(questions, story, scores, loss, slopes)
+            losses[number] = story_loss(questions, story, scores, loss, floor, slopes)
             pulls, (first, end) = np.zeros(len(room.memory)), candidates_of(questions, story)
             for k in range(first, end):  # a loss on shares ignores the total, so it is a constant
                 pulls[room.places[score_step[k]]] = slopes[k] * factors[k]

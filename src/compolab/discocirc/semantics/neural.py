@@ -151,14 +151,23 @@ class Neural(Model):
         scores, losses = np.zeros(len(planned.questions.assertion)), np.zeros(len(order))
         work = feedforward.Work(
             *np.empty((2, wires.max(initial=0))),
-            np.empty(tape.max(initial=0) if batch else 2 * widest),
-            *np.empty((2, widest)),
+            _aligned(tape.max(initial=0) if batch else 2 * widest),
+            _aligned(widest),
+            _aligned(widest),
             np.empty(len(scores)),
         )
         arrays = self.parameters, layout, work, planned.circuits, planned.questions
-        settings = order, adam, batch, LOSSES.index(self.loss)
+        gradient = _aligned(len(adam.gradient))
+        settings = order, adam._replace(gradient=gradient), batch, LOSSES.index(self.loss)
         calling.call(feedforward.run, *arrays, *settings, scores, losses)
+        adam.gradient[:] += gradient
         return scores, losses
+
+
+def _aligned(size: int) -> np.ndarray:
+    """Zeros that start on a cache line, as numpy's do not; wide layers run faster for it."""
+    room = np.zeros(size + 8)
+    return room[-room.ctypes.data % 64 // 8 :][:size]
 
 
 def _dot(story: Vectors, claim: Vectors) -> torch.Tensor:
