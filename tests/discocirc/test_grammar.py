@@ -165,9 +165,8 @@ def test_own_frames_and_shared_boxes():
 
 @pytest.mark.parametrize("in_wire", ["place", "person"])
 def test_task_6_is_one_grammar(in_wire, tmp_path):
-    examples = babi.generate([2, 9], 20) + [
-        babi.Example.parse("Zoë put down the key there.", "Is O’Neil in the café?")
-    ]
+    unusual = babi.Example.parse("Zoë put down the key there.", "Is O’Neil in the café?")
+    examples = [*babi.generate([2, 9], 20), unusual]
     babi.write(tmp_path / "stories.txt", examples)
     read = task6.grammar(in_wire).read(tmp_path / "stories.txt")
     model = Markov(in_wire=in_wire).initialise(examples)

@@ -238,7 +238,7 @@ def backward(
     room: Room,
     pulls: np.ndarray,
 ) -> None:
-    """Add to the table's `gradient`, given `pulls` laid out as the memory. It conjugates nothing."""
+    """Add to the table's `gradient`, given `pulls` laid out as the memory; conjugates nothing."""
     memory, offsets, exponents = room.memory, room.offsets, room.exponents
     for s in range(len(steps) - 1, -1, -1):
         step, exponent = steps[s], exponents[s]
