@@ -65,7 +65,7 @@ def listed(examples: Any) -> list[Any]:
     for number, example in enumerate(found or [None], 1):
         answer = answer_of(example)
         missing = answer is None or repr(answer) in ("nan", "<NA>")
-        if missing or not isinstance(answer, Hashable) or getattr(answer, "ndim", 0):
+        if missing or not isinstance(answer, Hashable) or getattr(answer, "ndim", False):
             raise InputError(
                 f"example {number} has no label. Give a list of objects with `answer`, of dicts "
                 "with that key, or of tuples that end in their label."

@@ -49,7 +49,7 @@ def _set_plain(record: object, *fields: str) -> None:
 
 
 def _truth(value: Any, name: str) -> bool:
-    if isinstance(value, str) or getattr(value, "ndim", 0) or repr(value) == "<NA>":
+    if isinstance(value, str) or getattr(value, "ndim", False) or repr(value) == "<NA>":
         value = repr(value)
     if value not in (True, False):
         raise InputError(f"{name} is {value!s:.60}. Give True or False.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from compolab.discocirc.diagram import Diagram, Effect
+from compolab.discocirc.diagram import Diagram, Effect, Wire
 from compolab.errors import InputError
 
 Assertion = Diagram | Effect
@@ -43,7 +43,7 @@ class Instance:
         for pair in self.candidates.values() if self.several else ():
             if not isinstance(pair, tuple) or len(pair) != 2:
                 raise InputError("with several, give each candidate two assertions: (in, out).")
-        idle = {}
+        idle: dict[Wire, None] = {}
         for claim in self.assertions:
             if not isinstance(claim, Assertion) or not claim.wires:
                 raise InputError("each assertion must be a Diagram or an Effect, on some wires.")

@@ -78,7 +78,7 @@ def signature_of(
         wires.update(instance.story.wires)
         for part in (*instance.story.layers, *instance.assertions):
             distinct[id(part)] = part
-    parts = [end(wire) for wire in wires] if ends else []
+    parts: list[Box | Effect] = [end(wire) for wire in wires] if ends else []
     for part in distinct.values():
         parts += [part] if isinstance(part, Effect) else boxes_of(part)
     uses = {(part.word, type(part), *[wire.type for wire in part.wires]): part for part in parts}

@@ -69,7 +69,7 @@ def _greedy(
         if cost >= best or width >= HOPELESS:
             return pairs, np.inf, HOPELESS
         for edge in legs[t]:
-            other = holders[edge] - t - 2  # -1 at an open edge
+            other = holders[edge] - t - 2  # -1 at an open edge  # type: ignore[assignment]
             if other >= 0 and shared[other]:
                 out = size[t] + size[other] - 2 * shared[other]
                 score = max(time[t], time[other]) + out / (4 * HOPELESS)

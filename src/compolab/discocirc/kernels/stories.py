@@ -71,7 +71,7 @@ def _open_wires(joins: list[np.ndarray], wires: int) -> np.ndarray:
     for asked in joins:
         own = 0
         for wire in asked:
-            own += askers[wire] < len(joins)
+            own += askers[wire] < len(joins)  # type: ignore[assignment]
         needed = 1 if own > 1 else needed
     for wire in range(wires):
         opened[wire] = askers[wire] >= needed
