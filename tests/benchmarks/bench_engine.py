@@ -1,6 +1,6 @@
 """The DisCoCirc engine against the first release, lambeq and opt_einsum, in processor time.
 
-Run: python tests/benchmarks/bench_engine.py [release] [lambeq] [scaling] [orders]
+Run: python tests/benchmarks/bench_engine.py [release [MODEL...]] [lambeq] [scaling] [orders]
 
 The release comes from git and runs in a second process. The two take turns, and a ratio is the
 median over the turns, so that a busy machine slows both alike.
@@ -74,7 +74,7 @@ def release(turns=3):
             stdout=subprocess.PIPE,
             text=True,
         ) as peer:
-            for name in MODELS:
+            for name in [name for name in MODELS if name in sys.argv] or MODELS:
                 ours, theirs = [], []
                 for turn in range(turns + 1):
                     ours.append(fit(name, folder, turn == 0))
@@ -106,7 +106,7 @@ def sentences():
 
 def stories():
     """Task 6's stories of 2 to 8 sentences with an assertion each, as Sim4 circuits."""
-    examples = babi.generate(range(2, 9), 2, seed=1)
+    examples = babi.generate(range(2, 9), 1, seed=1)
     model = discocirc.Quantum().initialise(examples)
     return [discocirc.lambeq_circuit(model, example)[0] for example in examples]
 
@@ -229,5 +229,5 @@ def multiplications(tensors, order):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     parts = {part.__name__: part for part in (release, lambeq, scaling, orders, serve)}
-    for name in sys.argv[1:] or list(parts)[:-1]:
+    for name in [name for name in sys.argv[1:] if name not in MODELS] or list(parts)[:-1]:
         parts[name]()

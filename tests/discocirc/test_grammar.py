@@ -101,6 +101,7 @@ def test_text_means_what_it_looks_like(name, data):
         ),
         ("Ann never went to the shed.", "", None, "fits no pattern"),
         ("Ann and Bo went to the shed.", "", None, "fits no pattern"),
+        (["Ann went to the shed. Bo left."], "", None, "punctuation inside the noun"),
         ("She sleeps.", "", None, "0 subjects"),
         ("Ann and Bo met. He sleeps.", "", None, "2 subjects"),
         ("Ann and Bo met.", "Is they asleep?", None, "plural"),

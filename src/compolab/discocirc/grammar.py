@@ -156,19 +156,24 @@ class Grammar:
         """A noun's wire, and how to spell it in an answer."""
         label = self.forms.get(lowered(typed), typed)
         noun = lowered(label)
-        if kind in self.names:
-            noun = noun.capitalize()
-        return Wire(noun, kind), self.nouns.get(kind, {}).get(noun.lower(), label)
+        spelled = noun.replace(" 's", "'s")
+        wire = Wire(spelled.capitalize() if kind in self.names else spelled, kind)
+        return wire, self.nouns.get(kind, {}).get(noun, label)
 
     def _filled(
         self, telling: _Telling, text: str, patterns: list[Pattern], known: dict[Any, Any]
     ) -> tuple[Pattern, list[list[Wire]], dict[Wire, str]]:
         """A text's pattern, the wires that each slot stands for, and the nouns' labels."""
-        key = (text, patterns is self.questions)
+        key = (text := plain(text), patterns is self.questions)
         pattern, nouns = known[key] = known.get(key) or match(text, patterns, self._fits)
         slots, labels = [], {}
         for typed, kind in zip(nouns, pattern.types, strict=True):
             said = typed.lower()
+            if " " in typed and kind not in self.nouns and typed not in " ".join(text.split()):
+                raise InputError(
+                    f"{quoted(text)} has punctuation inside the noun {typed!r}. Give one sentence "
+                    "at a time, or list that noun in the grammar's nouns."
+                )
             if said not in PRONOUNS + PLURAL_PRONOUNS or said in self.nouns.get(kind, ()):
                 wire, label = known[typed, kind] = known.get((typed, kind)) or self._noun(
                     typed, kind

@@ -90,7 +90,7 @@ def match(
     typed = words(text)
     said = [lowered(word) for word in typed]
     readings = (
-        (pattern, [" ".join(typed[span]) for span in spans])
+        (pattern, [" ".join(typed[span]).replace(" 's", "'s") for span in spans])
         for pattern in patterns
         for spans in _fillings(pattern.parts, said, 0, fits)
     )
