@@ -10,6 +10,11 @@ from typing import Any
 
 # A module leads to a module. A name in a module that still exists leads to "module:name".
 MOVED = {
+    "cnlp.circuits": "cnlp.probability.circuits",
+    "cnlp.facts": "cnlp.search.facts",
+    "cnlp.networks": "cnlp.neural.networks",
+    "cnlp.terms": "cnlp.language.terms",
+    "cnlp.training": "cnlp.neural.training",
     "cnlp.deepproblog_baseline": "papers.tran.deepproblog_baseline",
     "cnlp.digits": "papers.tran.digits",
     "cnlp.scene_models": "papers.tran.scene_models",

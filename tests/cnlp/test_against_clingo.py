@@ -83,6 +83,56 @@ def test_answers_equal_clingos_in_any_order(seed):
                 assert as_tuples(program.query(atom(name, args))) == expected
 
 
+def layered_rules(rng):
+    """Rules over those of `random_program`, as pairs of our goals and clingo's."""
+    lower, rules = dict(ARITY), []
+    for name in ("u", "v", "w"):
+        for _ in range(2):
+            some = [atom(n, rng.choices("XXYa", k=lower[n])) for n in rng.choices(list(lower), k=3)]
+            a, b, c = some
+            local = atom(
+                inner := rng.choice("egpr"), ["L", *rng.choices("XY_", k=ARITY[inner] - 1)]
+            )
+            ours, theirs = rng.choice(
+                [
+                    (f"\\+ {a}", [f"not {a}"]),
+                    (f"not ({a}, {b})", [f"not {a}", f"not {b}"]),
+                    (f"({a} ; \\+ {b}, {c})", [a, f"not {b}, {c}"]),
+                    (f"({a} -> {b} ; {c})", [f"{a}, {b}", f"not {a}, {c}"]),
+                    (f"\\+ {local}", [f"#count{{L : {local}}} = 0"]),
+                    (f"forall({local}, f(L))", [f"#count{{L : {local}, not f(L)}} = 0"]),
+                    ("aggregate_all(count, p(X, _), N), N > 1", ["#count{L : p(X, L)} > 1"]),
+                ]
+            )
+            head, domain = f"{name}(X, Y)", [rng.choice(["e(X, Y)", "g(X, _, Y)", "p(X, Y)"])]
+            rules.append(((head, [*domain, ours]), [(head, [*domain, body]) for body in theirs]))
+        recursion = (f"{name}(X, Y)", [f"{name}(X, Z)", "e(Z, Y)"])
+        rules.append((recursion, [recursion]))
+        lower[name] = 2
+    return [ours for ours, _ in rules], [rule for _, theirs in rules for rule in theirs]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_negation_branches_and_counts_equal_clingos_in_any_order(seed):
+    rng = random.Random(seed)
+    base, (ours, theirs) = random_program(rng), layered_rules(rng)
+    model = clingo_model(as_text(base + theirs))
+    shuffled = [(head, rng.sample(body, len(body))) for head, body in base + ours]
+    for clauses in (base + ours, rng.sample(shuffled, len(shuffled))):
+        program = Program.parse(as_text(clauses))
+        for name, args in zip("uvww", ["AB", "AB", "AB", "aB"], strict=True):
+            assert as_tuples(program.query(atom(name, args))) == sorted(matches(model, name, args))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_predicate_may_negate_itself_where_the_facts_have_no_cycle(seed):
+    rng = random.Random(seed)
+    moves = [("move({}, {})".format(*sorted(rng.sample(range(12), 2))), []) for _ in range(20)]
+    text = as_text([*moves, ("wins(X)", ["move(X, Y)", "not wins(Y)"])])
+    expected = sorted(matches(clingo_model(text), "wins", "A"))
+    assert expected and as_tuples(Program.parse(text).query("wins(A)")) == expected
+
+
 @pytest.mark.parametrize("seed", range(60, 90))
 def test_batches_agree_and_every_proof_step_is_in_the_model(seed):
     text = as_text(random_program(random.Random(seed)))

@@ -125,7 +125,7 @@ def test_stored_tensors_are_tried_before_any_is_invented():
         ("digit(three, S)", {}, "expected a torch.float32 tensor"),
         ("digit(3, A)", {"A": ONE_HOT[3]}, "got a tensor"),
         ("digit(T, A)", {"A": ONE_HOT[3]}, "got a tensor"),
-        ("digit(T, S)", {}, "no network of digit"),
+        ("reads(T, S)", {}, "no network of reads"),
         ("reads(T, 3)", {}, "no network of reads"),
         ("narrow(A, S)", {"A": ONE_HOT[3]}, r"returned shape \(1, 10\), not \(1, 2\)"),
     ],
@@ -200,3 +200,34 @@ def test_the_shipped_digit_predicate_reads_and_draws():
     figure.canvas.draw()
     assert len(figure.axes[0].artists) == len(list(answers[0].proof.walk()))
     plt.close(figure)
+
+
+BACKWARDS = """
+nn(reader, [X], Y, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]) :: digit(X, Y).
+addition(A, B, Z) :- digit(A, X), digit(B, Y), Z is X + Y.
+numeral([], N, N).
+numeral([X|Xs], Before, N) :- digit(X, D), Now is 10 * Before + D, numeral(Xs, Now, N).
+"""
+
+
+@pytest.mark.parametrize("bound", [False, True])
+def test_the_declared_classes_bind_an_unknown(bound):
+    program = Program.parse(BACKWARDS, {} if bound else {"reader": exact_digit()})
+    if bound:
+        program.bind("digit", exact_digit())
+    answers = program.query("addition(A, B, 9)")
+    assert sorted(number([a["A"], a["B"]]) for a in answers) == list(range(9, 91, 9))
+    (answer,) = program.query("addition(A, B, 9)", A=ONE_HOT[2])
+    assert number([answer["B"]]) == 7
+
+
+@pytest.mark.parametrize(
+    "query", ["numeral([A, B, C], 0, 333)", "addition(A, B, 0), addition(C, _, 0)"]
+)
+def test_unknown_images_of_one_digit_are_separate_draws(query):
+    (answer,) = Program.parse(BACKWARDS, {"reader": exact_digit()}).query(query)
+    drawn = {tuple(answer[name].tolist()) for name in "ABC"}
+    proved = {
+        tuple(s.goal.args[0].tolist()) for _, s in answer.proof.walk() if s.how == "generator"
+    }
+    assert len(drawn) == 3 and drawn <= proved and len({number([answer[n]]) for n in "ABC"}) == 1

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from compolab import InputError
 from compolab.cnlp import Compound, Program
-from compolab.cnlp.terms import text
+from compolab.cnlp.language.terms import text
 
 SAMPLE = "% Née\nlikes('Zoë', tea). /* two\nlines */ likes(émile, 'it''s').\nfan(X) :- likes(X, _)."
 
@@ -31,26 +31,32 @@ def test_unreadable_files_are_named(tmp_path):
     ("line", "hint"),
     [
         ("p(X) :- q(X), !.", "no cut"),
-        ("p(X) :- q(X), \\+ r(X).", "no negation"),
-        ("p(X) :- q(X) ; r(X).", "no disjunction"),
-        ("p(X) :- (q(X) -> r(X)).", "no disjunction"),
-        ("s --> np, vp.", "grammar rule"),
-        (":- dynamic p/1.", "Directives"),
-        ("0.5::rain.", "integers"),
-        ("p(1.5).", "integers"),
-        ("p(0x1F).", "decimal"),
-        ('p("text").', "single quotes"),
+        ("p(X) :- (q(X) *-> r(X) ; s).", "soft cut"),
+        ("s --> np, vp.", "Grammar rules"),
+        (":- consult(other).", "directive consult"),
+        (":- use_module('tools.py').", "no Python"),
+        (":- use_module(library(aggregate)).", "library.aggregate"),
+        ("p(sum<X>) :- q(X).", "Aggregates in a head"),
+        ("here:p(a).", "Scopes"),
+        ("1.5::rain.", "no probability"),
+        ("normal(0, 1)::height.", "continuous"),
+        ("0.6::a; 0.6::b.", "add up to 1.2"),
+        ("a; b.", "each head"),
+        ("t(0.5, X)::p(X).", "once a clause"),
+        ("0.5::evidence(a).", "soft evidence"),
+        ("nn(net, [X], Y, [a, a])::p(X, Y).", "distinct classes"),
+        ("p(1e999).", "too large"),
+        ("p(1x).", "A number is"),
+        ("p('\\q').", "unknown escape"),
+        ("p({a}).", "Braces"),
         ("p('open).", "Close the quote"),
         ("/* open", "Close the comment"),
-        ("p(X) :- X is 1 / 2.", "operators are"),
         ("p(a) p(b).", "ends with"),
         ("p(a)", "ends early"),
         ("P(a).", "small letter"),
         ("p :- X.", "not a goal"),
         ("42.", "not a goal"),
         ("a = b.", "built in"),
-        ("p(X, Y) :- q(X).", "nothing binds Y"),
-        ("likes(Ann, tea).", "nothing binds Ann"),
         ("p(" + "f(" * 5000 + "a" + ")" * 5001 + ".", "limit"),
     ],
     ids=lambda value: value[:24],
@@ -58,6 +64,51 @@ def test_unreadable_files_are_named(tmp_path):
 def test_other_prolog_is_refused_with_its_line(line, hint):
     with pytest.raises(InputError, match=f"line 3: .*{hint}"):
         Program.parse(f"q(a).\n% a comment\n{line}")
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"), [("likes(Ann, tea).", "Ann .* is a variable"), ("id(007).", "write '007'")]
+)
+def test_what_is_legal_but_likely_a_slip_draws_a_warning(line, hint):
+    with pytest.warns(UserWarning, match=f"line 2: .*{hint}"):
+        Program.parse(f"q(a).\n{line}")
+
+
+@pytest.mark.parametrize(
+    ("written", "canonical"),
+    [
+        ("1 - 2 - 3", "-(-(1, 2), 3)"),
+        ("2 ^ 3 ^ 4", "^(2, ^(3, 4))"),
+        ("- a * b", "*(-(a), b)"),
+        ("1 + 2 * 3 < 4", "<(+(1, *(2, 3)), 4)"),
+        ("(a, b ; c -> d)", ";(','(a, b), ->(c, d))"),
+        ("\\+ a = b", "\\+(=(a, b))"),
+        ("[a, b | [c]]", "'[|]'(a, [b, c])"),
+        ("[+, -, *, /]", "['+', '-', '*', '/']"),
+        ("[0x1F, 0o17, 0b11, 0'a, 1.5e2]", "[31, 15, 3, 97, 150.0]"),
+        ("'\\x41\\\\101\\\\\nb'", "'AAb'"),
+        ("a*-1<-1", "<(*(a, -1), -1)"),
+        ("f(not, table, dynamic)", "f('not', 'table', 'dynamic')"),
+    ],
+)
+def test_terms_read_as_in_iso_prolog(written, canonical):
+    assert Program().query(f"({written}) == ({canonical})")
+
+
+@pytest.mark.parametrize("pair", ["1, 1.0", '"a", a', "-(1), -1", "'1', 1", "[], [[]]"])
+def test_terms_that_prolog_tells_apart(pair):
+    assert not Program.parse("same(X, X).").query(f"same({pair})")
+
+
+plain = st.from_regex(r"[a-z]\w{0,3}|-?[1-9]\d{0,20}(\.\d{1,3})?|'[ -&(-\[]{0,4}'", fullmatch=True)
+
+
+@given(st.lists(plain.filter(str.isascii), min_size=1, max_size=3))
+def test_the_quick_way_for_plain_facts_reads_what_the_parser_does(args):
+    names = ", ".join("ABC"[: len(args)])
+    program = Program.parse(f"quick({', '.join(args)}). slow( {' , '.join(args)} ) .")
+    assert repr(program.query(f"quick({names})")) == repr(program.query(f"slow({names})"))
+    assert program.query(f"quick({names}), slow({names})")
 
 
 atoms = st.text(max_size=4).filter(lambda name: name not in ("[]", "[|]"))
@@ -80,6 +131,7 @@ def test_a_value_printed_reads_back(value):
 
 
 PIECES = [*"pqXY_a1(())[]|,,.=+*<'%!é\\\n", "-2", ":-", "\\=", "is", "/*", "*/"]
+PIECES += [";", "->", "\\+", "::", "0.5", "t(", "nn(", "findall(", "query(", '"']
 soup = st.lists(st.sampled_from(PIECES), max_size=14).map(" ".join) | st.text(max_size=20)
 terms = st.recursive(
     st.sampled_from(["X", "Y", "Z", "_", "a", "0", "3", "[]"]),
@@ -93,6 +145,10 @@ terms = st.recursive(
 )
 heads = st.sampled_from(["p({}, {})", "q({}, {})"])
 tests = st.sampled_from(["{} = {}", "{} \\= {}", "{} is {}", "{} < {}", "between(0, {}, {})"])
+tests |= st.sampled_from(
+    ["\\+ p({}, {})", "(q({}, X) -> p({}, X) ; Y = 1)", "findall(X, p(X, {}), {})", "sort({}, {})",
+     "append(X, {}, {})", "{} =.. {}", "nth0({}, {}, Z)", "aggregate_all(sum(X), q(X, {}), {})"]
+)  # fmt: skip
 goals = st.builds(str.format, heads | tests, terms, terms)
 rules = st.builds("{} :- {}, {}.".format, st.builds(str.format, heads, terms, terms), goals, goals)
 
@@ -100,10 +156,12 @@ rules = st.builds("{} :- {}, {}.".format, st.builds(str.format, heads, terms, te
 @given(soup | st.lists(rules, max_size=2).map("\n".join), soup | goals)
 @settings(max_examples=500)
 def test_fuzzed_text_raises_nothing_but_input_error(source, query):
-    program = Program.parse("p(0, 3). p([a], a). q(3, f(0, 0)).")
+    program = Program.parse("p(0, 3). p([a], a). q(3, f(0, 0)). 0.5::q(0, 0).")
     program.max_steps = 2000
     with contextlib.suppress(InputError):
         program.add(source)
     with contextlib.suppress(InputError):
         for answer in program.query(query)[:3]:
             assert repr(answer) and repr(answer.proof)
+    with contextlib.suppress(InputError):
+        assert all(0 <= answer.probability <= 1 for answer in program.probabilities(query))

@@ -11,7 +11,7 @@ from torch import nn
 
 from compolab import InputError
 from compolab.cnlp import Neural, Program, Symbols, Tensors
-from compolab.cnlp.training import seeded
+from compolab.cnlp.neural.training import seeded
 
 KINDS = [Tensors(2), Symbols(["left", "right"])]
 POINTS, SIDES = torch.eye(2).repeat(4, 1), ["left", "right"] * 4

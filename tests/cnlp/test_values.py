@@ -182,3 +182,11 @@ def test_variables_and_classes_may_be_written_in_any_form():
     program = Program.parse("same(İç, I\u0307c\u0327).").bind("voice", predicate)
     assert program.query("voice(T, zoë), same(1, É)", T=torch.ones(2))[0]["E\u0301"] == 1
     assert program.probabilities("voice(T, zoë)", T=torch.ones(2))
+
+
+@given(st.lists(st.sampled_from([1.0, 2.0, 2.5]), min_size=1, max_size=3, unique=True))
+def test_a_float_finds_its_fact_whatever_else_is_in_its_column(sizes):
+    written = Program.parse(" ".join(f"size({size})." for size in sizes))
+    for program in (written, Program().add_facts("size", [(size,) for size in sizes])):
+        assert all(program.query("size(X)", X=size) for size in sizes)
+        assert all(program.query(f"size({size})") for size in sizes)

@@ -1,7 +1,8 @@
 """Compositional neural logic programming (Tran, 2021), as an engine for your own programs.
 
-Text becomes clauses (`syntax`), a vote orders their goals into plans (`voting`), and the `solver`
-runs those on facts and networks. `circuits` makes the same search differentiable.
+Text becomes clauses (`language`). A vote orders their goals into plans, which a solver runs on
+facts and networks (`search`, `neural`). `probability` turns the same search into exact,
+differentiable probabilities.
 
 >>> program = Program.parse("edge(a, b). path(X, Y) :- edge(X, Y).")
 >>> [answer["Y"] for answer in program.query("path(a, Y)")]
@@ -10,11 +11,12 @@ runs those on facts and networks. `circuits` makes the same search differentiabl
 
 from compolab import released
 from compolab.cnlp.answers import Answer, Answers, Proof
-from compolab.cnlp.circuits import Circuits
-from compolab.cnlp.facts import Facts
-from compolab.cnlp.neural import Neural, Symbols, Tensors
+from compolab.cnlp.language.terms import Compound
+from compolab.cnlp.neural.predicates import Neural, Symbols, Tensors
+from compolab.cnlp.probability.circuits import Circuits
+from compolab.cnlp.probability.layer import Layer
 from compolab.cnlp.program import Program
-from compolab.cnlp.terms import Compound
+from compolab.cnlp.search.facts import Facts
 
 __all__ = [
     "Answer",
@@ -22,6 +24,7 @@ __all__ = [
     "Circuits",
     "Compound",
     "Facts",
+    "Layer",
     "Neural",
     "Program",
     "Proof",

@@ -7,14 +7,23 @@ from typing import Any
 from torch import Tensor
 
 from compolab.cnlp import display
-from compolab.cnlp.facts import Row
-from compolab.cnlp.solver import Derivation, Entry, Solver
-from compolab.cnlp.steps import Call, Voted
-from compolab.cnlp.store import spelling
-from compolab.cnlp.syntax import Clause, Goal
-from compolab.cnlp.terms import Compound, Struct, Term, substitute, text, value_of
+from compolab.cnlp.language.clauses import HELPER, Clause
+from compolab.cnlp.language.store import spelling
+from compolab.cnlp.language.terms import (
+    Compound,
+    Row,
+    Struct,
+    Term,
+    replace,
+    substitute,
+    text,
+    value_of,
+)
+from compolab.cnlp.search.solver import Derivation, Entry, Solver
+from compolab.cnlp.search.steps import Call, Voted
 
 MAX_LINES = 200
+_NEURAL = ("classifier", "generator", "embedding")
 
 
 class Answer(Mapping[str, Any]):
@@ -75,8 +84,9 @@ class Proof:
     """One step of reasoning. `print` it for the whole tree, or `draw` it.
 
     `goal` is the ground goal, and `known` says which arguments were known when it was voted.
-    `how` is "rule", "facts", "classifier", "generator", "built-in" or "query". A rule has its
-    `clause`, and `premises` in the order of the vote.
+    `how` is "rule", "facts", "classifier", "generator", "embedding", "chance", "negation",
+    "collection", "built-in" or "query". A rule has its `clause`, and `premises` in the order of the
+    vote.
     """
 
     def __init__(
@@ -87,9 +97,10 @@ class Proof:
         known: tuple[bool, ...],
         chain: list[Derivation] | None = None,
         link: int | None = None,
+        redrawn: tuple[dict, ...] = (),
     ) -> None:
         self.goal, self.how, self.known = goal, how, known
-        self._answer, self._chain = answer, chain or []
+        self._answer, self._chain, self._redrawn = answer, chain or [], redrawn
         self._link = len(self._chain) - 1 if link is None else link
         self.clause: Clause | None = chain[self._link][0].clause if chain else None
 
@@ -98,26 +109,47 @@ class Proof:
         """The proofs of the rule's goals, made on demand, since a proof can be very deep."""
         if not self._chain:
             return []
-        return [self._premise(voted) for voted in self._chain[self._link][0].voted]
+        return [
+            self._premise(voted)
+            for voted in self._chain[self._link][0].voted
+            if voted.goal.written is not None or not voted.goal.name.startswith(HELPER)
+        ]
+
+    def _value(self, term: Term, bindings: dict) -> Any:
+        store = self._answer._solver.store
+        term = substitute(term, bindings, store)
+        for new in self._redrawn:
+            term = replace(term, new, store)
+        return self._answer._value(term)
 
     def _premise(self, voted: Voted) -> "Proof":
-        answer, (plan, row) = self._answer, self._chain[self._link]
-        solver = answer._solver
+        answer, (plan, row), call = self._answer, self._chain[self._link], voted.step
         bindings = {variable: row[column] for variable, column in plan.columns.items()}
-        args = [answer._value(substitute(a, bindings, solver.store)) for a in voted.goal.args]
-        goal = Compound(voted.goal.name, tuple(args))
-        if type(call := voted.step) is not Call:
-            return Proof(answer, goal, voted.how, voted.known)
-        if self._link and voted is plan.voted[-1]:
+        if voted.goal.written is None:
+            goal = Compound(
+                voted.goal.name, tuple(self._value(a, bindings) for a in voted.goal.args)
+            )
+        else:
+            goal = self._value(voted.goal.written, bindings)
+            goal = goal if isinstance(goal, Compound) else Compound(goal, ())
+        known = voted.known if voted.goal.written is None or voted.how in _NEURAL else ()
+        if voted.how != "rule":
+            return Proof(answer, goal, voted.how, known)
+        if self._link and voted is plan.voted[-1] and type(call) is Call:
             chain, link = self._chain, self._link - 1
         else:
             found = row[call.start : call.start + len(call.mode.unknown)]
-            chain = _chain(solver.cache[call.mode][call.key(row)], found)
+            chain = _chain(answer._solver.cache[call.mode][call.key(row)], found)
             link = len(chain) - 1
-        if _is_direct(chain[link][0].clause):
-            return Proof(answer, goal, chain[link][0].voted[0].how, voted.known)
-        return Proof(answer, goal, "rule" if chain[link][0].clause.body else "facts", voted.known,
-                     chain, link)  # fmt: skip
+        clause, below = chain[link][0].clause, chain[link][0].voted
+        if len(clause.body) == 1 and (
+            clause.body[0] is clause.head  # the way to a predicate's own facts or networks
+            or (clause.body[0].name.startswith(HELPER) and below[0].how in _NEURAL)
+        ):
+            return Proof(answer, goal, below[0].how, known)
+        new = (row[plan.redrawn[call.start]],) if call.start in plan.redrawn else ()
+        how = "rule" if clause.body else "facts"
+        return Proof(answer, goal, how, known, chain, link, (*filter(None, new), *self._redrawn))
 
     def walk(self) -> Iterator[tuple[int, "Proof"]]:
         """Every step with its depth, each before its premises."""
@@ -138,12 +170,6 @@ class Proof:
                 return "\n".join([*lines, "... (walk() gives the rest)"])
             lines.append(f"{'  ' * depth}{proof.goal}  [{proof.how}]")
         return "\n".join(lines)
-
-
-def _is_direct(clause: Clause) -> bool:
-    """The planner reaches a predicate's own facts or networks through `goal :- goal`."""
-    body: tuple[Goal, ...] = clause.body
-    return len(body) == 1 and body[0] is clause.head
 
 
 class Answers(list[Answer]):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from compolab.cnlp.terms import text
+from compolab.cnlp.language.terms import text
 from compolab.errors import InputError
 
 MAX_ROWS = 30

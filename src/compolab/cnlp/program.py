@@ -1,45 +1,35 @@
 """A program: its facts, rules and neural predicates, and the queries that it answers."""
 
-import gc
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
+from compolab.cnlp import saving, tables
 from compolab.cnlp.answers import Answer, Answers
-from compolab.cnlp.builtins import BUILTINS
-from compolab.cnlp.circuits import Circuits
-from compolab.cnlp.facts import Facts, Row
-from compolab.cnlp.neural import Neural
-from compolab.cnlp.solver import Entry, Solver, TooMany
-from compolab.cnlp.steps import Mode
-from compolab.cnlp.store import Carriers, Store, as_column, spelling
-from compolab.cnlp.syntax import Clause, Goal, Indicator, parse_program, parse_query
-from compolab.cnlp.terms import Real, Var, variables
-from compolab.cnlp.voting import Definition, Planner
+from compolab.cnlp.knowledge import Knowledge
+from compolab.cnlp.language import terms
+from compolab.cnlp.language.store import Carriers, as_column
+from compolab.cnlp.language.terms import Row
+from compolab.cnlp.neural.predicates import Neural
+from compolab.cnlp.probability.circuits import Circuits
+from compolab.cnlp.probability.explanation import Explainer
+from compolab.cnlp.probability.ground import ground
+from compolab.cnlp.probability.layer import Layer
+from compolab.cnlp.search.planner import Planner
+from compolab.cnlp.search.questions import Question, without_collector
+from compolab.cnlp.search.solver import Entry, Solver, TooMany
+from compolab.cnlp.search.steps import Mode
 from compolab.errors import InputError, whole
 from compolab.storage import PathLike
 
-STEPS_PER_QUERY = 1000
 SYMBOLS_PER_ROUND = 4000
-
-
-@contextmanager
-def _without_collector() -> Iterator[None]:
-    """Rows are many small tuples that all stay alive, so scanning them for garbage is wasted."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+Networks = Mapping[str, nn.Module] | None
 
 
 class Program:
@@ -59,38 +49,38 @@ class Program:
     """A search that makes more rows is refused; a batch gets 1,000 more for each query."""
 
     def __init__(self) -> None:
-        self._store = Store()
-        self._definitions: dict[Indicator, Definition] = {}
+        self._knowledge = Knowledge()
 
     @classmethod
-    def parse(cls, text: str) -> Self:
-        """A program from text in Prolog syntax."""
-        return cls().add(text)
+    def parse(cls, text: str, networks: Networks = None) -> Self:
+        """A program from text in ProbLog's syntax, with the modules that its `nn(...) ::` name.
+
+        As in DeepProbLog, each takes a batch and returns probabilities. A `Neural` serves too.
+        """
+        return cls().add(text, networks=networks)
 
     @classmethod
-    def read(cls, path: PathLike) -> Self:
+    def read(cls, path: PathLike, networks: Networks = None) -> Self:
         """A program from a UTF-8 file."""
-        try:
-            text = Path(path).read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            raise InputError(f"{path}: {error}. Give the path of a UTF-8 text file.") from None
-        return cls().add(text, origin=str(path))
+        return cls().add(tables.read_text(path), str(path), networks)
 
-    def add(self, text: str, origin: str = "program") -> Self:
+    def save(self, path: PathLike) -> None:
+        """Write the texts, the facts, the learned probabilities and the weights to one file."""
+        saving.save(self._knowledge, path)
+
+    @classmethod
+    def load(cls, path: PathLike, networks: Networks = None) -> Self:
+        """A saved program. A file holds no code, so give it modules like those that it had: each
+        under its name in `nn(...) ::`, or the name that it was bound to."""
+        program = cls()
+        with without_collector():
+            program._knowledge = saving.load(path, networks or {})
+        return program
+
+    def add(self, text: str, origin: str = "program", networks: Networks = None) -> Self:
         """Add facts and rules. If any is faulty, none is added; errors name `origin`."""
-        facts: dict[Indicator, list[Row]] = defaultdict(list)
-        rules = []
-        with _without_collector():
-            for clause in parse_program(text, self._store, origin):
-                if clause.body or any(variables(*clause.head.args)):
-                    rules.append(clause)
-                else:
-                    self._check_free(clause.head.indicator, "neural", clause.head.where)
-                    facts[clause.head.indicator].append(clause.head.args)
-            for indicator, rows in facts.items():
-                self._add_rows(indicator, rows)
-        for rule in rules:
-            self._definitions.setdefault(rule.head.indicator, Definition()).rules.append(rule)
+        with without_collector():
+            self._knowledge.add_text(text, origin, networks or {})
         return self
 
     def add_facts(self, name: str, rows: Iterable[Sequence[Any]], arity: int | None = None) -> Self:
@@ -99,10 +89,11 @@ class Program:
         >>> Program().add_facts("double", [(n, 2 * n) for n in range(9)]).query("double(N, 14)")
         [N = 7]
         """
-        facts, name = [], self._store.atom(name)
+        store = self._knowledge.store
+        facts, name = [], store.atom(name)
         if hasattr(rows, "itertuples"):
             rows = rows.itertuples(index=False, name=None)
-        with _without_collector():
+        with without_collector():
             for number, row in enumerate(rows, 1):
                 try:
                     if not isinstance(row, tuple | list | np.ndarray | Tensor):
@@ -110,14 +101,29 @@ class Program:
                     arity = len(row) if arity is None else arity
                     if len(row) != arity:
                         raise InputError(f"it has {len(row)} arguments, and needs {arity}.")
-                    facts.append(tuple(map(self._store.term, row)))
+                    facts.append(tuple(map(store.term, row)))
                 except InputError as error:
                     raise InputError(f"facts of {name}, row {number}: {error}") from None
             if arity is None:
                 raise InputError(f"facts of {name}: there are no rows. Pass arity= to allow that.")
-            self._check_free((name, arity), "neural", "add_facts")
-            self._add_rows((name, arity), _whole_columns(facts))
+            self._knowledge.add_rows((name, arity), facts)
         return self
+
+    def read_facts(
+        self,
+        name: str,
+        path: PathLike,
+        *,
+        header: bool,
+        columns: Sequence[str | int] | None = None,
+        atoms: Collection[str | int] | bool = False,
+    ) -> Self:
+        """Add a fact for each row of a CSV or TSV file, from all its `columns` or from those named.
+
+        A column of numbers gives numbers. One that has an id such as 00260881 stays text, and so
+        do those in `atoms`, or all if that is True.
+        """
+        return self.add_facts(name, *tables.read_table(path, header, columns, atoms))
 
     def bind(self, name: str, predicate: Neural) -> Self:
         """Let a neural predicate answer `name`, in place of any bound before."""
@@ -126,34 +132,32 @@ class Program:
                 f"bind: {name} needs a cnlp.Neural. Wrap a torch module as "
                 "Neural([Tensors(*shape), Symbols(classes)], {1: module})."
             )
-        indicator = (self._store.atom(name), len(predicate.arguments))
-        self._check_free(indicator, "facts", "bind")
-        self._definitions.setdefault(indicator, Definition()).neural = predicate
+        self._knowledge.bind(name, predicate)
         return self
 
-    def _check_free(self, indicator: Indicator, rival: str, where: str) -> None:
-        name = "{}/{}".format(*indicator)
-        if indicator in BUILTINS:
-            raise InputError(f"{where}: {name} is built in. Choose another name.")
-        if getattr(self._definitions.get(indicator), rival, None) is not None:
-            raise InputError(
-                f"{where}: {name} cannot have both facts and networks. "
-                "Give them two names, and join those with two rules."
-            )
+    def learned(self) -> dict[str, float]:
+        """The present value of each `t(...)` probability, by its head.
 
-    def _add_rows(self, indicator: Indicator, rows: list[Row]) -> None:
-        definition = self._definitions.setdefault(indicator, Definition())
-        if definition.facts is None:
-            definition.facts = Facts(indicator[1])
-        definition.facts.add(rows)
+        >>> Program.parse("t(0.25)::noisy.").learned()
+        {'noisy': 0.25}
+        """
+        found: dict[str, float] = {}
+        for lottery in self._knowledge.lotteries:
+            heads, learned, _, where = lottery.odds
+            for number, chance in zip(learned, lottery.learned().tolist(), strict=True):
+                name = heads[number]
+                while name in found:
+                    name += f" ({where})"
+                found[name] = chance
+        return found
 
     def query(
         self, text: str, *, sample: int | None = None, seed: int = 0, **known: Any
     ) -> Answers:
         """Every answer to one or more goals. Keywords give values to the query's variables.
 
-        Each network gives its best class, and `seed` fixes generated tensors. `sample=N` returns
-        up to N distinct answers at random, and also works where there are too many to list.
+        Each choice takes its likeliest outcome, and `seed` fixes generated tensors. `sample=N`
+        returns up to N distinct answers at random, and also works where there are too many to list.
         """
         columns = {name: [value] for name, value in known.items()}
         return self.query_batch(text, sample=sample, seed=seed, **columns)[0]
@@ -171,129 +175,175 @@ class Program:
         if sample is not None and not (isinstance(sample, int | np.integer) and sample > 0):
             raise InputError(f"query: sample={sample!r}. Ask for a positive number of answers.")
         seed = whole(seed, "seed")
-        with _without_collector():
-            planner, root, keys, _ = self._prepare(text, columns, every_class=False)
+        question, root, keys, _ = self._prepare(text, columns)
+
+        def work(planner: Planner) -> list[Answers]:
             if sample is None:
-                solver = self._solver(planner, len(keys), seed)
+                solver = question.solver(planner, False, len(keys), seed=seed)
                 found = [(solver, entry, entry.answers) for entry in solver.solve(root, keys)]
             else:
-                found = self._sample(planner, root, keys, sample, seed)
-            names = {variable.name: place for place, variable in enumerate(root.unknown)}
+                found = _sample(question, planner, root, keys, sample, seed)
+            names = _names(root)
             results = [
-                Answers([Answer(names, terms, entry, solver) for terms in chosen])
+                Answers([Answer(names, values, entry, solver) for values in chosen])
                 for solver, entry, chosen in found
             ]
             if root in planner.generative:
                 _generate_tensors([answer for answers in results for answer in answers])
             return results
 
-    def _sample(
-        self, planner: Planner, root: Mode, keys: list[Row], count: int, seed: int
-    ) -> list[tuple[Solver, Entry, Any]]:
-        """Uniform when all answers can be listed; otherwise each join is sampled on the way."""
-        try:
-            solver = self._solver(planner, len(keys), seed)
-            solved = [(solver, entry) for entry in solver.solve(root, keys)]
-        except TooMany:
-            solved = [
-                self._sample_joins(planner, root, key, count, seed + number)
-                for number, key in enumerate(keys)
-            ]
-        chooser = random.Random(seed)
-        return [
-            (solver, entry, chooser.sample(list(entry.answers), min(count, len(entry.answers))))
-            for solver, entry in solved
-        ]
-
-    def _sample_joins(
-        self, planner: Planner, root: Mode, key: Row, count: int, seed: int
-    ) -> tuple[Solver, Entry]:
-        width = max(1000, 4 * count)
-        while True:
-            solver = Solver(
-                planner, max_answers=math.inf, max_steps=self.max_steps, seed=seed, width=width
-            )
-            (entry,) = solver.solve(root, [key])
-            if len(entry.answers) >= count or width > self.max_steps:
-                return solver, entry
-            width *= 8
+        return question.run(work)
 
     def probabilities(self, text: str, **known: Any) -> Answers:
-        """Every possible answer with its exact, differentiable `probability`, likeliest first.
-
-        Each classifier draws one class for each distinct input, independently.
-        """
-        with _without_collector():
-            columns = {name: [value] for name, value in known.items()}
-            planner, root, keys, carriers = self._prepare(text, columns, every_class=True)
-            solver = self._solver(planner, 1)
-            (entry,) = solver.solve(root, keys)
-            circuits = Circuits()
-            circuits.extend(solver, entry, [[terms] for terms in entry.answers], carriers[0])
-        names = {variable.name: place for place, variable in enumerate(root.unknown)}
-        answers = [Answer(names, terms, entry, solver) for terms in entry.answers]
-        logs = circuits.log_probability()
+        """Every possible answer with its exact, differentiable `probability` given the program's
+        evidence, likeliest first. Each classifier draws one class for each distinct input."""
+        question, root, keys, carriers = self._prepare(text, {n: [v] for n, v in known.items()})
+        solver, entry, logs = _each_answer(question, root, keys[0], carriers[0])
+        answers = [Answer(_names(root), values, entry, solver) for values in entry.answers]
         for answer, chance in zip(answers, logs.exp(), strict=True):
             answer.probability = chance
         order = logs.argsort(descending=True, stable=True).tolist()
         return Answers(answers[number] for number in order if logs[number] > -math.inf)
 
-    def compile(self, text: str, **columns: Any) -> Circuits:
-        """Ground a batch of queries once, for training: see `Circuits`."""
-        circuits = Circuits()
-        with _without_collector():
-            planner, root, keys, carriers = self._prepare(text, columns, every_class=True)
-            largest = max((sum(getattr(t, "size", 1) for t in key) for key in keys), default=1)
-            stride = max(1, SYMBOLS_PER_ROUND // max(1, largest))
-            for start in range(0, len(keys), stride):
-                solver = self._solver(planner, stride)
-                for n, entry in enumerate(solver.solve(root, keys[start : start + stride]), start):
-                    circuits.extend(solver, entry, [list(entry.answers)], carriers[n])
-                solver.release()
-        return circuits
+    def marginals(self) -> dict[str, float]:
+        """The probability of each instance of each `query/1` goal, given the evidence.
 
-    def _solver(self, planner: Planner, queries: int, seed: int = 0) -> Solver:
-        steps = self.max_steps + STEPS_PER_QUERY * (queries - 1)
-        return Solver(planner, max_answers=self.max_answers, max_steps=steps, seed=seed)
+        >>> Program.parse("0.25::rain. wet(lawn) :- rain. query(wet(_)).").marginals()
+        {'wet(lawn)': 0.25}
+        """
+        question = self._question()
+        goals = [(args[0], where) for args, where in question.asked("query")]
+        question.max_answers += len(goals)
+        with torch.no_grad():
+            _, entry, logs = _each_answer(question, question.goals(goals), (), {})
+        instances: dict[int, dict[Any, float]] = defaultdict(dict)
+        for (number, goal), chance in zip(entry.answers, logs.exp().tolist(), strict=True):
+            instances[number][goal] = min(chance, 1.0)
+        return {
+            terms.text(terms.value_of(instance, question.store.shown), tight=True): chance
+            for number, (goal, _) in enumerate(goals)
+            for instance, chance in (instances[number] or {goal: 0.0}).items()
+        }
+
+    def explain(self, text: str = "true", **known: Any) -> Answers:
+        """The answers, with their proofs, in the likeliest world where the query and the evidence
+        hold. Their `probability` is that of all the outcomes that the search met there.
+
+        >>> program = Program.parse("0.1::ill(flu). 0.3::ill(cold). coughs(X) :- ill(X).")
+        >>> program.explain("coughs(Why)")
+        [Why = cold (0.27)]
+        """
+        question, root, keys, _ = self._prepare(text, {n: [v] for n, v in known.items()})
+        (query,) = question.roots[root]
+        question.roots[root] = [query._replace(body=query.body + question.evidence())]
+        best = question.run(lambda p: Explainer(question, p, root, keys[0]).best(), joint=True)
+        if best is None:
+            return Answers()
+        solver, entry, log = best
+        answers = Answers(Answer(_names(root), values, entry, solver) for values in entry.answers)
+        for answer in answers:
+            answer.probability = torch.tensor(log, dtype=torch.float64).exp()
+        return answers
+
+    def layer(self, text: str, inputs: Sequence[str] = ()) -> Layer:
+        """A query as a torch module, from a batch of its `inputs` to log probabilities.
+
+        >>> program = Program.parse("0.75::side(Coin, heads); 0.25::side(Coin, tails).")
+        >>> layer = program.layer("side(Coin, Side)", inputs=["Coin"])
+        >>> layer(["penny"]).exp().tolist(), layer.answers
+        ([[0.75, 0.25]], [{'Side': 'heads'}, {'Side': 'tails'}])
+        """
+        return Layer(self._question, text, inputs)
+
+    def compile(self, text: str, **columns: Any) -> Circuits:
+        """Ground a fixed batch of queries once, for training: see `Circuits`."""
+        question, root, keys, carriers = self._prepare(text, columns)
+        has_evidence = question.condition()
+        largest = max((sum(getattr(t, "size", 1) for t in key) for key in keys), default=1)
+        stride = max(1, SYMBOLS_PER_ROUND // max(1, largest))
+
+        def work(planner: Planner) -> Circuits:
+            modules = [source.module for source in planner.sources()]
+            circuits = Circuits(question.store, modules, has_evidence)
+            for start in range(0, len(keys), stride):
+                solver = question.solver(planner, True, stride)
+                for n, entry in enumerate(solver.solve(root, keys[start : start + stride]), start):
+                    event = [(entry, answer) for answer in entry.answers]
+                    circuits.append(ground(solver, [event], question.observed(solver)), carriers[n])
+                solver.release()
+            return circuits
+
+        return question.run(work, joint=True)
+
+    def _question(self) -> Question:
+        return Question(self._knowledge, self.max_answers, self.max_steps)
 
     def _prepare(
-        self, text: str, columns: Mapping[str, Any], every_class: bool
-    ) -> tuple[Planner, Mode, list[Row], list[Carriers]]:
-        """Plan the query as a rule whose head holds its variables, and intern the known values."""
-        store = Store(self._store)
-        goals = parse_query(text, store)
-        written = dict.fromkeys(variables(*(arg for goal in goals for arg in goal.args)))
-        terms = []
+        self, text: str, columns: Mapping[str, Any]
+    ) -> tuple[Question, Mode, list[Row], list[Carriers]]:
+        """Read a query, and intern the values of its known variables."""
+        question = self._question()
+        root, values = question.read(text, columns), []
         carriers: list[Carriers] = []
-        for name, column in columns.items():
-            try:
-                if Var(spelling(name)) not in written:
-                    raise InputError(f"{text:.80} has no such variable. Check its spelling.")
-                carriers += [{} for _ in range(len(carriers), len(as_column(column)))]
-                terms.append(store.column(column, carriers))
-            except InputError as error:
-                raise InputError(f"query, {name}: {error}") from None
-        if len({len(column) for column in terms}) > 1:
-            sizes = ", ".join(f"{n} has {len(c)}" for n, c in zip(columns, terms, strict=True))
-            raise InputError(f"query: give each variable one value a query, but {sizes}.")
-        known = tuple(Var(spelling(name)) for name in columns)
-        unknown = tuple(v for v in written if v not in known and not v.name.startswith("_"))
-        root = Mode("?-", known + unknown, known, unknown)
-        planner = Planner(self._definitions, store, every_class)
-        try:
-            planner.plan(Clause(Goal(root.name, root.args, "query"), goals), root)
-        except RecursionError:
-            raise InputError("query: its rules build terms too deep to plan. Split them.") from None
-        keys = _whole_columns(list(zip(*terms, strict=True))) if terms else [()]
-        return planner, root, keys, [self._store.carriers | own for own in carriers or [{}]]
+        with without_collector():
+            for name, column in columns.items():
+                try:
+                    carriers += [{} for _ in range(len(carriers), len(as_column(column)))]
+                    values.append(question.store.column(column, carriers))
+                except InputError as error:
+                    raise InputError(f"query, {name}: {error}") from None
+            if len({len(column) for column in values}) > 1:
+                sizes = ", ".join(f"{n} has {len(c)}" for n, c in zip(columns, values, strict=True))
+                raise InputError(f"query: give each variable one value a query, but {sizes}.")
+            keys = list(zip(*values, strict=True)) if values else [()]
+            stored = self._knowledge.store.carriers
+            return question, root, keys, [stored | own for own in carriers or [{}]]
 
 
-def _whole_columns(rows: list[Row]) -> list[Row]:
-    """numpy and pandas turn integers into floats, so a column of whole floats is turned back."""
-    for place, first in enumerate(rows[0] if rows else ()):
-        if type(first) is Real and all(type(r[place]) is Real and r[place] % 1 == 0 for r in rows):
-            rows = [(*row[:place], int(row[place]), *row[place + 1 :]) for row in rows]
-    return rows
+def _names(root: Mode) -> dict[str, int]:
+    return {variable.name: place for place, variable in enumerate(root.unknown)}
+
+
+def _each_answer(
+    question: Question, root: Mode, key: Row, carriers: Carriers
+) -> tuple[Solver, Entry, Tensor]:
+    """The log probability of each possible answer, given the evidence."""
+    circuits = Circuits(question.store, (), question.condition())
+
+    def work(planner: Planner) -> tuple[Solver, Entry]:
+        solver = question.solver(planner, True)
+        (entry,) = solver.solve(root, [key])
+        events = [[(entry, answer)] for answer in entry.answers]
+        circuits.append(ground(solver, events, question.observed(solver)), carriers)
+        return solver, entry
+
+    return *question.run(work, joint=True), circuits.log_probability()
+
+
+def _sample(
+    question: Question, planner: Planner, root: Mode, keys: list[Row], count: int, seed: int
+) -> list[tuple[Solver, Entry, Any]]:
+    """Uniform when all answers can be listed; otherwise each join is sampled on the way."""
+
+    def by_joins(key: Row, seed: int) -> tuple[Solver, Entry]:
+        width = max(1000, 4 * count)
+        while True:
+            solver = question.solver(planner, False, max_answers=math.inf, seed=seed, width=width)
+            (entry,) = solver.solve(root, [key])
+            if len(entry.answers) >= count or width > question.max_steps:
+                return solver, entry
+            width *= 8
+
+    try:
+        solver = question.solver(planner, False, len(keys), seed=seed)
+        solved = [(solver, entry) for entry in solver.solve(root, keys)]
+    except TooMany:
+        solved = [by_joins(key, seed + number) for number, key in enumerate(keys)]
+    chooser = random.Random(seed)
+    return [
+        (solver, entry, chooser.sample(list(entry.answers), min(count, len(entry.answers))))
+        for solver, entry in solved
+    ]
 
 
 def _generate_tensors(answers: list[Answer]) -> None:

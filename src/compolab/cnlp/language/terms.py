@@ -13,7 +13,7 @@ import torch
 from compolab.errors import InputError
 
 if TYPE_CHECKING:
-    from compolab.cnlp.store import Store
+    from compolab.cnlp.language.store import Store
 
 Term = Any
 Row = tuple[Any, ...]
@@ -21,9 +21,12 @@ NIL, CONS = "[]", "[|]"
 MAX_SIZE = 250_000
 MAX_DEPTH = 120
 INFIX = {
-    *("=", "\\=", "==", "\\==", "<", ">", "=<", ">=", "=:=", "=\\="),
-    *("is", "+", "-", "*", "//", "mod"),
+    *("=", "\\=", "==", "\\==", "<", ">", "=<", ">=", "=:=", "=\\=", "@<", "@>", "@=<", "@>="),
+    *("=..", "is", "+", "-", "*", "/", "//", "**", "^", "mod", "rem", ";", "->", "::"),
 }
+# A term's `marks` say which of these it holds, at any depth.
+TENSOR, RECIPE, TENSOR_SLOT, SYMBOL_SLOT, NUMBER_SLOT = 1, 2, 4, 8, 16
+SLOTS = TENSOR_SLOT | SYMBOL_SLOT | NUMBER_SLOT
 
 
 class Compound(NamedTuple):
@@ -58,15 +61,34 @@ class Pattern(NamedTuple):
 class Real(float):
     """A float as a term. Python takes 1.0 for 1, and Prolog does not.
 
-    >>> Real(1) == 1, Real(1) == Real(1)
-    (False, True)
+    >>> Real(1) == 1, Real(1) == Real(1), Real(1) == Whole(1) == 1
+    (False, True, True)
     """
 
     __slots__ = ()
     __hash__ = float.__hash__
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is Real and float.__eq__(self, other)
+        return type(other) in (Real, Whole) and float.__eq__(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+class Whole(int):
+    """A whole float from Python. numpy and pandas turn integers into floats, so it matches both."""
+
+    __slots__ = ()
+
+
+class String(str):
+    """Text in double quotes, which is not the atom of the same letters."""
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is String and str.__eq__(self, other)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -75,11 +97,13 @@ class Real(float):
 class Struct:
     """A ground compound. One whose name is not a str stands for a tensor yet to be computed."""
 
-    __slots__ = ("args", "depth", "name", "size")
+    __slots__ = ("args", "depth", "marks", "name", "size")
 
     def __init__(self, name: Any, args: tuple[Term, ...]) -> None:
         size = depth = 1
+        marks = 0 if type(name) is str else name.marks
         for position, arg in enumerate(args):
+            marks |= getattr(arg, "marks", 0)
             if type(arg) is Struct:
                 size += arg.size
                 depth = max(depth, arg.depth + (name != CONS or position != 1))
@@ -89,15 +113,56 @@ class Struct:
         self.name, self.args = name, args
         self.size: int = size
         self.depth: int = depth
+        self.marks: int = marks
 
 
 class Datum:
     """A tensor as a term. Tensors with the same shape and numbers are the same term."""
 
     __slots__ = ("tensor",)
+    marks = TENSOR
 
     def __init__(self, tensor: torch.Tensor) -> None:
         self.tensor = tensor
+
+
+class Slot:
+    """The place of an input in a layer, which each row of a batch fills in its own way.
+
+    A slot for a symbol has the `terms` that may fill it, and is a choice among them.
+    """
+
+    how = "input"
+
+    def __init__(self, place: int, marks: int, terms: tuple[Term, ...] = ()) -> None:
+        self.place, self.marks, self.terms = place, marks, terms
+        self.number = {term: number for number, term in enumerate(terms)}
+
+
+def marks_of(term: Term) -> int:
+    return getattr(term, "marks", 0)
+
+
+def is_tensor(term: Term) -> bool:
+    """Whether `term` is a tensor, or stands for one."""
+    if type(term) is Struct:
+        return type(term.name) is not str
+    return type(term) is Datum or (type(term) is Slot and not term.terms)
+
+
+def standard_order(term: Term) -> tuple:
+    """A key that sorts numbers, then atoms, strings and compounds, as Prolog's `@<` does."""
+    if isinstance(term, int | float):
+        return 0, term, isinstance(term, int)
+    if isinstance(term, str):
+        return 1 + (type(term) is String), str(term)
+    if type(term) is not Struct or is_tensor(term):
+        raise InputError("tensors have no order. Sort or compare what a network reads from them.")
+    if not is_cell(term):
+        return 3, len(term.args), term.name, [*map(standard_order, term.args)]
+    items, tail = items_of(term)  # flat, since a long list is too deep to compare as it is
+    cells = [(3, 2, CONS, [standard_order(item)]) for item in items]
+    return 3, 2, CONS, [*cells, standard_order(tail)]
 
 
 def check_growth(size: int, depth: int) -> None:
@@ -162,24 +227,29 @@ def variables(*terms: Term) -> Iterator[Var]:
 
 
 def _atom_text(name: str) -> str:
-    if name == NIL or name in INFIX or re.fullmatch(r"[a-z]\w*", name):
+    quote = '"' if type(name) is String else "'"
+    if quote == "'" and (name == NIL or name in INFIX or re.fullmatch(r"[a-z]\w*", name)):
         return name
-    return "'" + name.replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
+    escaped = name.replace("\\", "\\\\").replace(quote, "\\" + quote).replace("\n", "\\n")
+    return quote + escaped.replace("\r", "\\r") + quote
 
 
-def text(term: Term, tensor_text: Callable[[Any], str] = lambda _: "<tensor>") -> str:
-    """A term or Python value in Prolog syntax.
+def text(
+    term: Term, tensor_text: Callable[[Any], str] = lambda _: "<tensor>", *, tight: bool = False
+) -> str:
+    """A term or Python value in Prolog syntax. `tight` spaces it as ProbLog does.
 
-    >>> text(Compound("likes", ("Ann", [1, "tea"])))
-    "likes('Ann', [1, tea])"
+    >>> likes = Compound("likes", ("Ann", [1, "tea"]))
+    >>> text(likes), text(likes, tight=True)
+    ("likes('Ann', [1, tea])", "likes('Ann',[1, tea])")
     """
 
-    def joined(terms: Any) -> str:
-        return ", ".join([text(item, tensor_text) for item in terms])
+    def joined(terms: Any, comma: str = ", ") -> str:
+        return comma.join([text(item, tensor_text, tight=tight) for item in terms])
 
     def operand(arg: Term) -> str:
-        nested = getattr(arg, "name", None) in INFIX or (isinstance(arg, str) and arg in INFIX)
-        return f"({joined([arg])})" if nested else joined([arg])
+        name = arg if isinstance(arg, str) else getattr(arg, "name", None)
+        return f"({joined([arg])})" if name in INFIX or name == "\\+" else joined([arg])
 
     if isinstance(term, str):
         return _atom_text(term)
@@ -189,17 +259,22 @@ def text(term: Term, tensor_text: Callable[[Any], str] = lambda _: "<tensor>") -
         return f"[{joined(term)}]"
     if type(term) is Var:
         return term.name.partition("#")[0]
-    if isinstance(term, torch.Tensor | Datum) or not isinstance(term.name, str):
+    if isinstance(term, torch.Tensor | Datum | Slot) or not isinstance(term.name, str):
         return tensor_text(term)
     if is_cell(term):
         items, tail = items_of(term)
         return f"[{joined(items)}]" if tail == NIL else f"[{joined(items)}|{joined([tail])}]"
     if term.name in INFIX and len(term.args) == 2:
-        return f"{operand(term.args[0])} {term.name} {operand(term.args[1])}"
+        space = "" if tight and not term.name.isalpha() else " "
+        return space.join([operand(term.args[0]), term.name, operand(term.args[1])])
+    if term.name == "," and len(term.args) == 2:
+        return f"({joined(term.args)})"
+    if term.name == "\\+" and len(term.args) == 1:
+        return f"\\+ {operand(term.args[0])}"
     name = _atom_text(term.name)
     if term.name in INFIX and term.args:
         name = "'" + name.replace("\\", "\\\\") + "'"
-    return name + (f"({joined(term.args)})" if term.args else "")
+    return name + (f"({joined(term.args, ',' if tight else ', ')})" if term.args else "")
 
 
 def substitute(term: Term, bindings: dict[Var, Term], store: "Store") -> Term:

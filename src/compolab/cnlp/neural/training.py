@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from compolab.cnlp.networks import NOISE_SIZE, as_input
+from compolab.cnlp.neural.networks import NOISE_SIZE, as_input
 from compolab.errors import InputError, whole
 
 Optimiser = Callable[..., torch.optim.Optimizer]

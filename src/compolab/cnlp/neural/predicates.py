@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from compolab import storage
-from compolab.cnlp.networks import NOISE_SIZE, Perceptron, as_arrays, as_input, check_arrays
-from compolab.cnlp.store import as_column, as_tensor, spelling
-from compolab.cnlp.training import (
+from compolab.cnlp.language.store import as_column, as_tensor, spelling
+from compolab.cnlp.neural.networks import NOISE_SIZE, Perceptron, as_arrays, as_input, check_arrays
+from compolab.cnlp.neural.training import (
     all_or_nothing,
     best_device,
     in_mode,

@@ -68,4 +68,4 @@ class Perceptron(nn.Module):
         return self.layers(_side_by_side(arguments)).reshape(-1, *self.shape)
 
 
-__getattr__ = released.names_of(__name__)
+__getattr__ = released.names_of("compolab.cnlp.networks")

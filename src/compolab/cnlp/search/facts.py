@@ -7,9 +7,8 @@ from typing import Any
 
 import torch
 
+from compolab.cnlp.language.terms import Row
 from compolab.errors import InputError
-
-Row = tuple[Any, ...]
 
 
 def picker(columns: Sequence[int]) -> Callable[[Row], Row]:
@@ -37,6 +36,8 @@ class Facts:
         self.arity = arity
         self._units: dict[Row, None] = {}
         self._indexes: dict[tuple[int, ...], dict[Row, list[Row]]] = {}
+        self.written: list[Row] = []  # in order, with repeats
+        self._places: dict[Row, list[int]] = {}
         self.add(rows)
 
     def __len__(self) -> int:
@@ -44,10 +45,13 @@ class Facts:
 
     def add(self, rows: Iterable[Row]) -> None:
         """Add a hidden unit for each new fact."""
+        rows = list(rows)
         new = dict.fromkeys(row for row in rows if row not in self._units)
         if any(len(row) != self.arity for row in new):
             raise InputError(f"Every fact of this predicate needs {self.arity} arguments.")
         self._units.update(new)
+        self.written += rows
+        self._places.clear()
         for known, index in self._indexes.items():
             _extend(index, known, new)
 
@@ -56,6 +60,13 @@ class Facts:
         if known not in self._indexes:
             self._indexes[known] = _extend({}, known, self._units)
         return self._indexes[known]
+
+    def places(self, fact: Row) -> list[int]:
+        """Where a fact stands in `written`."""
+        if not self._places:
+            for place, row in enumerate(self.written):
+                self._places.setdefault(row, []).append(place)
+        return self._places[fact]
 
     def infer(self, known: Mapping[int, Any]) -> list[Row]:
         """Expandable-batch inference: every fact that agrees with `known`, by position."""

@@ -11,16 +11,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from compolab.cnlp.terms import (
+from compolab.cnlp.language.terms import (
     CONS,
     NIL,
     Compound,
     Datum,
     Pattern,
     Real,
+    String,
     Struct,
     Term,
     Var,
+    Whole,
     check_growth,
 )
 from compolab.errors import InputError
@@ -136,22 +138,26 @@ class Store:
         if type(value) is int:
             return value
         if isinstance(value, str):
-            return self.atom(str.__str__(value))
+            atom = self.atom(str.__str__(value))
+            return String(atom) if type(value) is String else atom
         if isinstance(value, np.integer):
             return value.item()
         if isinstance(value, float | np.floating):
             if not math.isfinite(value):
                 raise InputError(f"{value} is not a term. Drop or fill what is missing or NaN.")
-            return Real(float(str(value)) + 0.0)  # by its digits, so that float32's 0.1 is 0.1
+            if float(value).is_integer() and abs(float(value)) <= 2**53:
+                return Whole(value)
+            return Real(str(value))  # by its digits, so that float32's 0.1 is 0.1
         if isinstance(value, Tensor | np.ndarray):
             (term,) = self.column(value[None], [self.carriers if carriers is None else carriers])
-            if type(term) is Real and carriers is None:
+            if type(term) in (Real, Whole) and carriers is None:
                 self._as_given.setdefault(term, torch.as_tensor(value).detach().clone())
             return term
         check_growth(0, depth)
         if isinstance(value, Compound) and isinstance(value.name, str):
             args = tuple([self.term(arg, carriers, depth + 1) for arg in value.args])
-            return self.struct(self.atom(value.name), args) if args else self.atom(value.name)
+            name = self.atom(str.__str__(value.name))
+            return self.struct(name, args) if args else name
         if isinstance(value, list | tuple):
             return self.chain([self.term(item, carriers, depth + 1) for item in value])
         raise InputError(
@@ -167,7 +173,7 @@ class Store:
                 return given.clone() if isinstance(given, Tensor) else given
         if type(term) is Datum:
             return term.tensor.clone()
-        return float(term) if type(term) is Real else term
+        return float(term) if type(term) in (Real, Whole) else term
 
 
 def _keys(rows: np.ndarray) -> list[tuple]:

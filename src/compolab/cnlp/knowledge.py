@@ -1,0 +1,137 @@
+"""What a program knows: a definition for each predicate, and what it asks and observes."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from torch import nn
+
+from compolab.cnlp.language.builtins import RESERVED
+from compolab.cnlp.language.clauses import Clause, Declaration, NormalForm, Odds
+from compolab.cnlp.language.reader import Indicator
+from compolab.cnlp.language.store import Store
+from compolab.cnlp.language.terms import Row, Term
+from compolab.cnlp.neural.choosers import Declared, Lottery
+from compolab.cnlp.neural.evaluation import Embedding
+from compolab.cnlp.neural.predicates import Neural, Symbols
+from compolab.cnlp.search.facts import Facts
+from compolab.cnlp.search.planner import Definition
+from compolab.errors import InputError
+
+
+class Knowledge:
+    """It only grows. `history` holds each addition as it was given, which is what a file keeps."""
+
+    def __init__(self) -> None:
+        self.store = Store()
+        self.definitions: dict[Indicator, Definition] = {}
+        self.asked: list[tuple[str, Term, Clause]] = []
+        self.unknown_fails = False
+        self.networks: dict[str, nn.Module] = {}
+        self.lotteries: list[Lottery] = []  # those that learn
+        self.history: list[tuple[Any, ...]] = []
+        self._declared: set[Indicator] = set()
+
+    def add_text(self, text: str, origin: str, networks: Mapping[str, nn.Module]) -> None:
+        """If anything is faulty, nothing is added."""
+        form = NormalForm.of_program(text, self.store, origin, len(self.history))
+        networks = self._with(networks)
+        for indicator, at in form.reader.starts.items():
+            self._check_free(indicator, "source", form.reader.where(at))
+        sources = {name: _source(choice, networks) for name, choice in form.choices.items()}
+        for rule in form.rules:
+            definition = self._definition(rule.head.indicator)
+            earlier = len(definition.facts.written) if definition.facts else 0
+            definition.rules.append(rule._replace(position=earlier + rule.position))
+        for indicator, rows in [*form.facts.items(), *((name, []) for name in form.declared)]:
+            self._add_rows(indicator, rows)
+        for indicator, source in sources.items():
+            self._definition(indicator).source = source
+            if isinstance(source, Lottery) and source.odds.learned:
+                self.lotteries.append(source)
+            elif not isinstance(source, Lottery):
+                self._declared.add(indicator)
+        for indicator, veto in form.vetoes.items():
+            self._definition(indicator).veto = veto
+        self.networks, self.asked = networks, self.asked + form.asked
+        self.unknown_fails |= form.unknown_fails
+        self.history.append(("text", text, origin))
+
+    def add_rows(self, indicator: Indicator, rows: list[Row]) -> None:
+        self._check_free(indicator, "source", "add_facts")
+        self._add_rows(indicator, rows)
+        self.history.append(("facts", indicator, rows))
+
+    def bind(self, name: str, predicate: Neural) -> None:
+        """It takes the place of a predicate bound before, and of `nn(...) ::` clauses."""
+        indicator = (self.store.atom(name), len(predicate.arguments))
+        self._check_free(indicator, "facts", "bind")
+        definition = self._definition(indicator)
+        definition.source, definition.facts = predicate, None
+        definition.rules = [
+            rule
+            for rule in definition.rules
+            if not (rule.body and rule.body[-1].indicator in self._declared)
+        ]
+        self.history.append(("bind", indicator, predicate))
+
+    def modules(self) -> dict[str, nn.Module]:
+        """All that has weights, under names that torch takes and that a rebuilt program repeats."""
+        found = {f"nn {name}": module for name, module in self.networks.items()}
+        for indicator, definition in self.definitions.items():
+            if isinstance(definition.source, Neural) and indicator not in self._declared:
+                found["bound {}/{}".format(*indicator)] = definition.source
+        found |= {f"learned {number}": lottery for number, lottery in enumerate(self.lotteries)}
+        return {re.sub(r"[ ./]", "_", name): module for name, module in found.items()}
+
+    def _with(self, networks: Mapping[str, nn.Module]) -> dict[str, nn.Module]:
+        is_dict = isinstance(networks, Mapping | nn.ModuleDict)
+        if not (is_dict and all(isinstance(module, nn.Module) for module in networks.values())):
+            raise InputError('networks: give a dict of torch modules, such as {"reader": module}.')
+        named = {self.store.atom(name): module for name, module in networks.items()}
+        if taken := [
+            n for n, module in named.items() if self.networks.get(n, module) is not module
+        ]:
+            raise InputError(f"networks: {taken[0]} was given before. Use another name, or bind.")
+        return self.networks | named
+
+    def _check_free(self, indicator: Indicator, rival: str, where: str) -> None:
+        name = "{}/{}".format(*indicator)
+        if indicator in RESERVED:
+            raise InputError(f"{where}: {name} is built in. Choose another name.")
+        if getattr(self.definitions.get(indicator), rival, None):
+            raise InputError(
+                f"{where}: {name} cannot have both facts and networks. "
+                "Give them two names, and join those with two rules."
+            )
+
+    def _definition(self, indicator: Indicator) -> Definition:
+        return self.definitions.setdefault(indicator, Definition())
+
+    def _add_rows(self, indicator: Indicator, rows: list[Row]) -> None:
+        definition = self._definition(indicator)
+        if definition.facts is None:
+            definition.facts = Facts(indicator[1])
+        definition.facts.add(rows)
+
+
+def _source(choice: Odds | Declaration, networks: Mapping[str, nn.Module]) -> Any:
+    if isinstance(choice, Odds):
+        return Lottery(choice)
+    module = networks.get(choice.network)
+    if isinstance(module, Neural):
+        last = module.arguments[-1]
+        if not (
+            isinstance(last, Symbols)
+            and last.terms == choice.classes
+            and len(module.arguments) == choice.inputs + 1
+            and not choice.has_keys
+        ):
+            raise InputError(
+                f"{choice.where}: the cnlp.Neural for {choice.network} must have just the inputs "
+                "of this clause as its arguments, and then Symbols of the same classes."
+            )
+        return module
+    if module is None:
+        return choice
+    return Embedding(choice.network, module) if choice.classes is None else Declared(choice, module)

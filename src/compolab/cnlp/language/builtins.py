@@ -1,0 +1,213 @@
+"""The built-in predicates and the list library.
+
+Each has ways to be answered. A way names the arguments that it needs, `+`, and those that it
+finds, `-`. It is a function from the former to rows of the latter, in Prolog's order; a test has
+no `-`, and returns a bool. Lists come and go as Python lists where the way says `L` for `+`.
+
+>>> [(way.pattern, list(way.answer([1, 2]))) for way in LIBRARY["member", 2]]
+[('-L', [(1,), (2,)])]
+"""
+
+import itertools
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from compolab.cnlp.language.arithmetic import Mistyped, as_term, value
+from compolab.cnlp.language.terms import (
+    NIL,
+    Compound,
+    Struct,
+    Term,
+    Whole,
+    is_cell,
+    is_tensor,
+    items_of,
+    standard_order,
+    text,
+)
+
+COMPARISONS = {
+    "<": operator.lt,
+    ">": operator.gt,
+    "=<": operator.le,
+    ">=": operator.ge,
+    "=:=": operator.eq,
+    "=\\=": operator.ne,
+}
+TESTS = {"\\=": operator.ne, "\\==": operator.ne, "==": operator.eq}
+RESERVED = {(name, 2) for name in (*TESTS, *COMPARISONS, "=", "is")} | {
+    ("between", 3),
+    ("true", 0),
+    ("fail", 0),
+    ("false", 0),
+}
+"""A program may define any other predicate, and its own definition then holds."""
+UNSUPPORTED = {
+    name: feature
+    for feature, names in {
+        "meta-calls": "call once ignore apply maplist foldl include exclude convlist subquery cut",
+        "tests for unbound variables": "var copy_term",
+        "bagof and setof (use findall or aggregate_all)": "bagof setof all all_or_none",
+        "changes to the program": "assert asserta assertz retract retractall clause",
+        "input and output": "write writeln writeq writenl print format nl read consult debugprint",
+        "exceptions": "catch throw error",
+        "random built-ins (write a probabilistic rule)": "select_uniform select_weighted random",
+    }.items()
+    for name in names.split()
+}
+
+
+class Way(NamedTuple):
+    """One way to answer a built-in predicate. With `many`, it may have several answers."""
+
+    pattern: str
+    answer: Callable[..., Any]
+    many: bool
+
+
+LIBRARY: dict[tuple[str, int], list[Way]] = defaultdict(list)
+
+
+def _define(names: str, pattern: str, answer: Callable[..., Any], many: bool = False) -> None:
+    for name in names.split():
+        LIBRARY[name, len(pattern)].append(Way(pattern, answer, many))
+
+
+def _function(names: str, pattern: str, function: Callable[..., Any]) -> None:
+    """A way with one output, and one answer unless that is None."""
+    _define(names, pattern, lambda *xs: [] if (y := function(*xs)) is None else [(y,)])
+
+
+def integer(term: Term) -> int:
+    if not isinstance(term, int):
+        raise Mistyped(f"it needs an integer, but got {text(term):.60}.")
+    return int(term)
+
+
+def _is_compound(term: Term) -> bool:
+    return type(term) is Struct and not is_tensor(term)
+
+
+def _is_list(term: Term) -> bool:
+    return items_of(term)[1] == NIL
+
+
+def _flatten(term: Term) -> Iterator[Term]:
+    if term == NIL or is_cell(term):
+        for item in items_of(term)[0]:
+            yield from _flatten(item)
+    else:
+        yield term
+
+
+def _splits(items: list[Term], parts: int) -> Iterator[list[list[Term]]]:
+    for cuts in itertools.combinations_with_replacement(range(len(items) + 1), parts - 1):
+        yield [items[a:b] for a, b in itertools.pairwise((0, *cuts, len(items)))]
+
+
+def _build(parts: list[Term]) -> Term:
+    if not parts or (len(parts) > 1 and type(parts[0]) is not str):
+        raise Mistyped(f"{text(parts):.60} does not start with a name.")
+    return Compound(parts[0], tuple(parts[1:])) if len(parts) > 1 else parts[0]
+
+
+def _count(low: Term, high: Term) -> list[int]:
+    if integer(high) - integer(low) > 1_000_000:
+        raise Mistyped(f"a list up to {text(high):.40} is too long. Use between/3.")
+    return list(range(low, high + 1))
+
+
+def total(items: list[Term]) -> Term:
+    """The sum of some expressions."""
+    numbers = [value(item) for item in items]
+    return None if None in numbers else as_term(sum(numbers))
+
+
+def extreme(best: Callable[..., Any], items: list[Term]) -> Term:
+    """The `max` or `min` of some expressions."""
+    numbers = [value(item) for item in items]
+    return None if None in numbers else as_term(best(numbers, default=None))
+
+
+def ordered_set(items: list[Term]) -> list[Term]:
+    return sorted(set(items), key=standard_order)
+
+
+def _compare(a: Term, b: Term) -> str:
+    return "=" if a == b else "<" if standard_order(a) < standard_order(b) else ">"
+
+
+def _without(items: list[Term], place: int) -> list[Term]:
+    return items[:place] + items[place + 1 :]
+
+
+def _insertions(x: Term, rest: list[Term]) -> Iterator[tuple[list[Term]]]:
+    return (([*rest[:n], x, *rest[n:]],) for n in range(len(rest) + 1))
+
+
+_define("atom", "+", lambda x: type(x) is str)
+_define("number", "+", lambda x: isinstance(x, int | float))
+_define("integer", "+", lambda x: isinstance(x, int))
+_define("float", "+", lambda x: isinstance(x, float | Whole))
+_define("atomic", "+", lambda x: isinstance(x, int | float | str))
+_define("compound", "+", _is_compound)
+_define("callable", "+", lambda x: type(x) is str or _is_compound(x))
+_define("is_list", "+", _is_list)
+_define("ground nonvar", "+", lambda x: True)
+_define("@<", "++", lambda a, b: _compare(a, b) == "<")
+_define("@>", "++", lambda a, b: _compare(a, b) == ">")
+_define("@=<", "++", lambda a, b: _compare(a, b) != ">")
+_define("@>=", "++", lambda a, b: _compare(a, b) != "<")
+_function("compare", "-++", _compare)
+_function("succ", "+-", lambda a: integer(a) + 1 if integer(a) >= 0 else None)
+_function("succ", "-+", lambda b: integer(b) - 1 if integer(b) > 0 else None)
+_function("plus", "++-", lambda a, b: integer(a) + integer(b))
+_function("plus", "+-+", lambda a, c: integer(c) - integer(a))
+_function("plus", "-++", lambda b, c: integer(c) - integer(b))
+_function("=..", "+-", lambda x: [x.name, *x.args] if _is_compound(x) else [x])
+_function("=..", "-L", _build)
+_define("functor", "+--", lambda x: [(x.name, len(x.args)) if _is_compound(x) else (x, 0)])
+_define("arg", "-+-", lambda x: enumerate(x.args if _is_compound(x) else (), 1), many=True)
+
+_define("member", "-L", lambda xs: zip(xs, strict=True), many=True)
+_define("memberchk", "+L", lambda x, xs: x in xs)
+_function("length proper_length", "L-", len)
+_function("append", "LL-", operator.add)
+_define("append", "--L", lambda xs: map(tuple, _splits(xs, 2)), many=True)
+_function("append", "L-", lambda xss: [x for xs in xss for x in items_of(xs)[0]])
+_define("prefix", "-L", lambda xs: ((xs[:n],) for n in range(len(xs) + 1)), many=True)
+_function("reverse", "L-", lambda xs: xs[::-1])
+_function("reverse", "-L", lambda xs: xs[::-1])
+_function("last", "L-", lambda xs: xs[-1] if xs else None)
+_function("nth0", "+L-", lambda n, xs: xs[n] if 0 <= integer(n) < len(xs) else None)
+_function("nth1", "+L-", lambda n, xs: xs[n - 1] if 0 < integer(n) <= len(xs) else None)
+_define("nth0", "-L-", enumerate, many=True)
+_define("nth1", "-L-", lambda xs: enumerate(xs, 1), many=True)
+_define("nextto", "--L", itertools.pairwise, many=True)
+_define("select", "-L-", lambda xs: ((x, _without(xs, n)) for n, x in enumerate(xs)), many=True)
+_define("select", "+-L", _insertions, many=True)
+_function("selectchk", "+L-", lambda x, xs: _without(xs, xs.index(x)) if x in xs else None)
+for _pattern in ("L-", "-L"):
+    _define(
+        "permutation", _pattern, lambda xs: ((list(p),) for p in itertools.permutations(xs)), True
+    )
+_function("delete", "L+-", lambda xs, y: [x for x in xs if x != y])
+_function("subtract", "LL-", lambda xs, ys: [x for x in xs if x not in ys])
+_function("intersection", "LL-", lambda xs, ys: [x for x in xs if x in ys])
+_function("union", "LL-", lambda xs, ys: [x for x in xs if x not in ys] + ys)
+_define("subset", "LL", lambda xs, ys: set(xs) <= set(ys))
+_define("same_length", "LL", lambda xs, ys: len(xs) == len(ys))
+_define("is_set", "L", lambda xs: len(set(xs)) == len(xs))
+_function("list_to_set", "L-", lambda xs: list(dict.fromkeys(xs)))
+_function("flatten", "+-", lambda x: list(_flatten(x)))
+_function("numlist", "++-", lambda low, high: _count(low, high) or None)
+_function("sort", "L-", ordered_set)
+_function("msort", "L-", lambda xs: sorted(xs, key=standard_order))
+_function("sum_list sumlist", "L-", total)
+_function("max_list", "L-", lambda xs: extreme(max, xs))
+_function("min_list", "L-", lambda xs: extreme(min, xs))
+_function("max_member", "-L", lambda xs: max(xs, key=standard_order, default=None))
+_function("min_member", "-L", lambda xs: min(xs, key=standard_order, default=None))
+LIBRARY = dict(LIBRARY)

@@ -1,0 +1,182 @@
+"""Terms as the inputs of networks, in batches, with each network run once for each input."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from compolab.cnlp.language.terms import (
+    SLOTS,
+    TENSOR,
+    Datum,
+    Row,
+    Slot,
+    Struct,
+    Term,
+    items_of,
+    marks_of,
+    value_of,
+)
+from compolab.cnlp.neural.networks import as_input
+from compolab.cnlp.neural.predicates import CHUNK
+from compolab.cnlp.neural.training import in_mode, is_training
+from compolab.errors import InputError
+
+Column = Any  # one value a row: a tensor whose first axis is the rows, or a list
+
+
+class Rows:
+    """Rows of a layer's batch that share a circuit, with a column for each of its slots."""
+
+    def __init__(self, size: int, columns: Sequence[Column]) -> None:
+        self.size, self.columns = size, columns
+
+
+Request = tuple[Row, Rows | None]
+"""Terms, and the rows that fill their slots if they have any."""
+
+
+def request(given: Row, rows: Rows | None) -> Request:
+    return given, rows if any(marks_of(term) & SLOTS for term in given) else None
+
+
+def size_of(rows: Rows | None) -> int:
+    return rows.size if rows else 1
+
+
+class Embedding(NamedTuple):
+    """The name of a term that stands for what a network returns for the term's arguments."""
+
+    name: str
+    module: nn.Module
+    marks: int = TENSOR
+
+
+def _joined(pieces: Sequence[Column]) -> Column:
+    if all(isinstance(p, Tensor) and p.shape[1:] == pieces[0].shape[1:] for p in pieces):
+        return torch.cat(list(pieces)) if len(pieces) > 1 else pieces[0]
+    return [value for piece in pieces for value in piece]
+
+
+def _batch(column: Column) -> Column:
+    """Tensors are stacked and numbers become a tensor. Anything else stays a list."""
+    if isinstance(column, Tensor):
+        return column
+    if all(isinstance(value, Tensor) for value in column):
+        return torch.stack(column)
+    return torch.tensor(column) if all(isinstance(v, int | float) for v in column) else column
+
+
+def _embeddings(term: Term) -> Iterator[Struct]:
+    if type(term) is Struct and term.marks & TENSOR:
+        items, tail = items_of(term)
+        if type(term.name) is Embedding:
+            yield term
+        elif type(term.name) is str:
+            for part in (*items, tail) if items else term.args:
+                yield from _embeddings(part)
+
+
+class Evaluation:
+    """One pass of the networks. `leaf` gives the Python value of a constant.
+
+    With `own_modes`, a module trains or evaluates as it is set; otherwise it evaluates, except in
+    our own training loops. With `detach`, no gradient reaches the inputs.
+    """
+
+    def __init__(
+        self, leaf: Callable[[Term], Any], *, own_modes: bool = False, detach: bool = False
+    ) -> None:
+        self._leaf, self._own_modes, self._detach = leaf, own_modes, detach
+        self._results: dict[nn.Module, dict[Request, tuple[Any, slice]]] = defaultdict(dict)
+
+    def columns(self, requests: Sequence[Request]) -> list[Column]:
+        """A column for each argument of the requests."""
+        waiting: dict[Embedding, list[Request]] = defaultdict(list)
+        for given, rows in requests:
+            for term in given:
+                for inner in _embeddings(term) if type(term) is Struct else ():
+                    waiting[inner.name].append(request(inner.args, rows))
+        for embedding, wanted in waiting.items():
+            self.outputs(embedding.name, embedding.module, wanted)
+        return [
+            _joined([self._piece(given[place], rows) for given, rows in requests])
+            for place in range(len(requests[0][0]))
+        ]
+
+    def _piece(self, term: Term, rows: Rows | None) -> Column:
+        if rows is None or not marks_of(term) & SLOTS:
+            return [value_of(term, self.value)] * size_of(rows)
+        if type(term) is Slot:
+            return rows.columns[term.place]
+        if type(term.name) is Embedding:
+            return self.outputs(*term.name[:2], [(term.args, rows)])
+
+        def leaf(part: Term, row: int) -> Any:
+            return self._piece(part, rows)[row] if marks_of(part) & SLOTS else self.value(part)
+
+        return [value_of(term, lambda part, n=n: leaf(part, n)) for n in range(rows.size)]  # type: ignore[misc]
+
+    def value(self, term: Term) -> Any:
+        """A constant, a tensor or an embedding."""
+        if type(term) is Datum:
+            return term.tensor.detach() if self._detach else term.tensor
+        if type(term) is Struct and type(term.name) is Embedding:
+            return self.outputs(*term.name[:2], [(term.args, None)])[0]
+        return self._leaf(term)
+
+    def outputs(self, name: str, module: nn.Module, requests: Sequence[Request]) -> Column:
+        """What a module returns. One with several heads returns a dict, and `name` picks one."""
+        results = self._results[module]
+        new = [wanted for wanted in dict.fromkeys(requests) if wanted not in results]
+        if new:
+            heads, start = self._run(name, module, self.columns(new)), 0
+            for wanted in new:
+                results[wanted] = heads, slice(start, start := start + size_of(wanted[1]))
+            if len(new) == len(requests):
+                return _head(heads, name)
+        return _joined(
+            [_head(heads, name)[rows] for heads, rows in map(results.__getitem__, requests)]
+        )
+
+    def _run(self, name: str, module: nn.Module, columns: list[Column]) -> dict[Any, Column]:
+        """Inputs of one shape go through together."""
+        as_set = self._own_modes or is_training.get()
+        with nullcontext() if as_set else in_mode(module, False):
+            if all(isinstance(column, Tensor) for column in columns):
+                return _call(name, module, columns)
+            shapes = defaultdict(list)
+            for number, values in enumerate(zip(*columns, strict=True)):
+                shapes[tuple([getattr(value, "shape", None) for value in values])].append(number)
+            step = len(columns[0]) if as_set or torch.is_grad_enabled() else CHUNK
+            batches = [ns[n : n + step] for ns in shapes.values() for n in range(0, len(ns), step)]
+            parts = [_call(name, module, [[c[n] for n in ns] for c in columns]) for ns in batches]
+        order = torch.tensor([number for numbers in batches for number in numbers]).argsort()
+        heads = {head: _joined([part[head] for part in parts]) for head in parts[0]}
+        return {
+            head: found[order] if isinstance(found, Tensor) else [found[n] for n in order.tolist()]
+            for head, found in heads.items()
+        }
+
+
+def _call(name: str, module: nn.Module, columns: list[Column]) -> dict[Any, Tensor]:
+    inputs = [as_input(module, x) if isinstance(x, Tensor) else x for x in map(_batch, columns)]
+    output = module(*inputs)
+    heads = dict(output) if isinstance(output, Mapping) else {None: output}
+    for found in heads.values():
+        if not isinstance(found, Tensor) or found.shape[:1] != (len(inputs[0]),):
+            what = tuple(found.shape) if isinstance(found, Tensor) else type(found).__name__
+            raise InputError(
+                f"the network {name} got a batch of {len(inputs[0])} and returned {what}. Return "
+                "a tensor with a row for each input, or a dict of them by network name."
+            )
+    return heads
+
+
+def _head(heads: dict[Any, Column], name: str) -> Column:
+    if name not in heads and None not in heads:
+        raise InputError(f"the network {name} returned the heads {list(heads)}. Add {name!r}.")
+    return heads[name] if name in heads else heads[None]

@@ -1,0 +1,1 @@
+"""From derivations to probabilities: ground program, decision diagram, circuit, torch module."""

@@ -1,0 +1,328 @@
+"""From a ground program to a reduced, ordered, multi-valued decision diagram.
+
+In a diagram each path tests a choice at most once, and two paths exclude each other. So its
+probability is a plain sum of products, however the proofs overlap or reuse an input.
+
+A node is its place in `cells`, which holds the level of its choice and then a child for each
+outcome. The size of a diagram depends on the order of the choices, so several orders are tried.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from compolab.cnlp.probability.ground import FAILS, HOLDS, Ground
+from compolab.cnlp.search.solver import TooMany
+from compolab.compiling import compiled, inlined
+
+FALSE, TRUE = 0, 1
+UNKNOWN = BUT_NOT = -1
+NODE_COST = 8  # the work of a node, beside one for each child
+MAX_WORK = 120_000_000
+GROWTH = 10
+PARENT, CHILD, CHOICE, OUTCOME = range(4)
+USED, WORK = range(2)
+
+
+class Diagram(NamedTuple):
+    """Its edges, children first, as rows of PARENT, CHILD, CHOICE and OUTCOME; and its roots."""
+
+    edges: np.ndarray
+    roots: np.ndarray
+    nodes: int
+
+
+@inlined
+def _mixed(seed: int, number: int) -> int:
+    product = (seed ^ number) * 0x2545F4914F6CDD1D
+    return product ^ (product >> 29)
+
+
+@compiled
+def _node(
+    level: int, children: Any, start: int, end: int, cells: Any, unique: Any, tally: Any
+) -> int:
+    """The one node with this level and `children[start:end]`."""
+    code, differ = _mixed(1, level), False
+    for n in range(start, end):
+        code = _mixed(code, children[n])
+        differ |= children[n] != children[start]
+    if not differ:
+        return children[start]
+    place = code & (len(unique) - 1)
+    while unique[place]:
+        node, n = unique[place], start
+        if cells[node] == level:
+            while n < end and cells[node + 1 + n - start] == children[n]:
+                n += 1
+        if n == end:
+            return node
+        place = (place + 1) & (len(unique) - 1)
+    node = tally[USED]
+    unique[place], cells[node] = node, level
+    for n in range(start, end):
+        cells[node + 1 + n - start] = children[n]
+    tally[USED] += 1 + end - start
+    return node
+
+
+@inlined
+def _simplified(a: int, b: int, c: int) -> tuple[int, int, int, int]:
+    """The operands in a standard order, and the result if it is plain already."""
+    result = UNKNOWN
+    if c == BUT_NOT:
+        result = FALSE if a in (FALSE, b) or b == TRUE else a if b == FALSE else UNKNOWN
+    elif c in (TRUE, a, b) or FALSE in (a, b):
+        result = c
+    else:
+        a, b = (TRUE if a == b else min(a, b)), max(a, b)
+        if a == TRUE:
+            result = b if b == TRUE or c == FALSE else UNKNOWN
+            b, c = min(b, c), max(b, c)
+    return a, b, c, result
+
+
+@compiled
+def _apply(a: int, b: int, c: int, state: Any) -> int:
+    """(a and b) or c; or, with BUT_NOT for c, a and not b. UNKNOWN once the work is used up.
+
+    It keeps its own stack, since a diagram is as deep as its program has choices.
+    """
+    sizes, cells, unique, memo, frames, children, tally = state
+    depth = top = 0
+    while True:
+        a, b, c, result = _simplified(a, b, c)
+        if result == UNKNOWN:
+            slot = _mixed(_mixed(_mixed(1, a), b), c) & (len(memo) - 1)
+            if memo[slot, 0] == a and memo[slot, 1] == b and memo[slot, 2] == c:
+                result = memo[slot, 3]
+            else:
+                level = min(cells[a], cells[b], cells[max(c, FALSE)])
+                tally[WORK] -= NODE_COST + sizes[level]
+                if tally[WORK] < 0:
+                    return UNKNOWN
+                frames[depth, 0], frames[depth, 1], frames[depth, 2] = a, b, c
+                frames[depth, 3], frames[depth, 4], frames[depth, 5] = level, top, slot
+                depth += 1
+        while result != UNKNOWN:
+            if depth == 0:
+                return result
+            children[top] = result
+            top += 1
+            level, start, slot = frames[depth - 1, 3], frames[depth - 1, 4], frames[depth - 1, 5]
+            result = UNKNOWN
+            if top - start == sizes[level]:
+                result = _node(
+                    np.int64(level), children, np.int64(start), top, cells, unique, tally
+                )
+                depth, top = depth - 1, start
+                for n in range(3):
+                    memo[slot, n] = frames[depth, n]
+                memo[slot, 3] = result
+        a, b, c = frames[depth - 1, 0], frames[depth - 1, 1], frames[depth - 1, 2]
+        level, offset = frames[depth - 1, 3], 1 + top - frames[depth - 1, 4]
+        a = cells[a + offset] if cells[a] == level else a
+        b = cells[b + offset] if cells[b] == level else b
+        c = cells[c + offset] if c > TRUE and cells[c] == level else c
+
+
+@compiled
+def _add_body(total: int, literals: Any, levels: Any, holds: Any, state: Any) -> int:
+    """`total`, or else all of these literals."""
+    sizes, cells, unique, _, _, children, tally = state
+    nodes = np.empty(len(literals), np.int64)
+    for count in range(len(literals)):
+        subject, outcome = literals[count, 0], literals[count, 1]
+        if outcome >= 0:
+            level = levels[subject]
+            tally[WORK] -= NODE_COST + sizes[level]
+            if tally[WORK] < 0:
+                return UNKNOWN
+            for n in range(sizes[level]):
+                children[n] = TRUE if n == outcome else FALSE
+            node = _node(level, children, np.int64(0), sizes[level], cells, unique, tally)
+        elif outcome == FAILS:
+            node = _apply(np.int64(TRUE), holds[subject], np.int64(BUT_NOT), state)
+        else:
+            node = holds[subject]
+        if node in (FALSE, UNKNOWN):
+            return total if node == FALSE else UNKNOWN
+        n = count  # deepest first, since what is joined on from above costs least
+        while n > 0 and cells[nodes[n - 1]] < cells[node]:
+            nodes[n] = nodes[n - 1]
+            n -= 1
+        nodes[n] = node
+    product = np.int64(TRUE)
+    for n in range(len(nodes)):
+        product = _apply(product, nodes[n], total if n == len(nodes) - 1 else FALSE, state)
+        if product == UNKNOWN:
+            break
+    return product
+
+
+@compiled
+def _components(atoms: Any, bodies: Any, literals: Any) -> tuple[Any, Any]:
+    """Tarjan's algorithm: the atoms, each after those that it needs unless they share a cycle, and
+    whether each is the last of its cycle."""
+    count = len(atoms) - 1
+    order, closes = np.empty(count, np.int64), np.zeros(count, np.bool_)
+    seen, low, cursor = (
+        np.zeros(count, np.int64),
+        np.empty(count, np.int64),
+        np.empty(count, np.int64),
+    )
+    path, pending = np.empty(count, np.int64), np.empty(count, np.int64)
+    clock = waiting = done = 0
+    for root in range(count):
+        path[0], depth = root, int(seen[root] == 0)
+        while depth:
+            atom = path[depth - 1]
+            if not seen[atom]:
+                clock += 1
+                seen[atom], low[atom], cursor[atom] = clock, clock, bodies[atoms[atom]]
+            if cursor[atom] < bodies[atoms[atom + 1]]:
+                need, is_atom = literals[cursor[atom], 0], literals[cursor[atom], 1] < 0
+                if is_atom and not seen[need]:
+                    path[depth] = need
+                    depth += 1
+                    continue
+                if is_atom:
+                    low[atom] = min(low[atom], low[need])
+                cursor[atom] += 1
+                continue
+            depth -= 1
+            pending[waiting] = atom
+            waiting += 1
+            if low[atom] == seen[atom]:
+                first = waiting
+                while first and seen[pending[first - 1]] >= seen[atom]:
+                    first -= 1
+                for n in range(first, waiting):
+                    order[done], low[pending[n]] = pending[n], count + 1
+                    done += 1
+                waiting, closes[done - 1] = first, True
+    return order, closes
+
+
+@compiled
+def _decide(program: Any, order: Any, closes: Any, levels: Any, state: Any) -> tuple[Any, int]:
+    """Each atom's node, and the number of bodies that were added before the work ran out, or -1.
+
+    A cycle is iterated from false to its least fixpoint.
+    """
+    atoms, bodies, literals = program
+    holds = np.zeros(len(order), np.int64)
+    changed, visited = np.zeros(len(order), np.int64), np.zeros(len(order), np.int64)
+    clock = start = added = 0
+    for end in range(len(order)):
+        again = closes[end]
+        while again:
+            again = False
+            for atom in order[start : end + 1]:
+                total = holds[atom]
+                for body in range(atoms[atom + 1] - 1, atoms[atom] - 1, -1):
+                    own, is_new = literals[bodies[body] : bodies[body + 1]], visited[atom] == 0
+                    for n in range(len(own)):
+                        is_new |= own[n, 1] == HOLDS and changed[own[n, 0]] >= visited[atom]
+                    if is_new:
+                        total, added = _add_body(total, own, levels, holds, state), added + 1
+                        if total == UNKNOWN:
+                            return holds, added
+                clock += 1
+                visited[atom] = clock
+                if total != holds[atom]:
+                    holds[atom], changed[atom], again = total, clock, end > start
+        start = end + 1 if closes[end] else start
+    return holds, -1
+
+
+@compiled
+def _levels(program: Any, roots: int, choices: int, depth_first: bool) -> Any:
+    """Each choice's level, in the order met from one root after another."""
+    atoms, bodies, literals = program
+    levels, met = np.full(choices, -1, np.int64), np.zeros(len(atoms), np.bool_)
+    ahead, count = np.empty((len(literals) + 1, 2), np.int32), 0
+    for root in range(roots - 1, -1, -1) if depth_first else range(0, roots, 1):
+        ahead[0, 0], ahead[0, 1], first, last = root, HOLDS, 0, 1
+        while first < last:
+            place = last - 1 if depth_first else first
+            first, last = (first, last - 1) if depth_first else (first + 1, last)
+            subject, outcome = ahead[place, 0], ahead[place, 1]
+            if outcome >= 0 and levels[subject] < 0:
+                levels[subject], count = count, count + 1
+            elif outcome < 0 and not met[subject]:
+                met[subject] = True
+                start, end = bodies[atoms[subject]], bodies[atoms[subject + 1]]
+                for n in range(end - start):
+                    literal = end - 1 - n if depth_first else start + n
+                    ahead[last, 0], ahead[last, 1] = literals[literal, 0], literals[literal, 1]
+                    last += 1
+    return levels
+
+
+@compiled
+def _edges(roots: Any, choices: Any, state: Any) -> tuple[Any, Any, int]:
+    """What the roots reach, numbered anew. Edges to FALSE are left out."""
+    sizes, cells, _, _, _, _, tally = state
+    numbers, count = np.zeros(tally[USED], np.int32), 0
+    for root in roots:
+        numbers[root] = 1
+    for node in range(len(numbers) - 1, TRUE, -1):  # a node is made after its children
+        for outcome in range(sizes[cells[node]] if numbers[node] else 0):
+            numbers[cells[node + 1 + outcome]] = 1
+            count += cells[node + 1 + outcome] != FALSE
+    edges, count, nodes = np.empty((count, 4), np.int32), 0, 2
+    numbers[FALSE], numbers[TRUE] = FALSE, TRUE
+    for node in range(2, len(numbers)):
+        if numbers[node]:
+            numbers[node], nodes = nodes, nodes + 1
+            for outcome in range(sizes[cells[node]]):
+                child = cells[node + 1 + outcome]
+                if child != FALSE:
+                    edges[count, PARENT], edges[count, CHILD] = numbers[node], numbers[child]
+                    edges[count, CHOICE], edges[count, OUTCOME] = choices[cells[node]], outcome
+                    count += 1
+    return edges, numbers[roots], nodes
+
+
+def _state(sizes: np.ndarray, work: int) -> tuple[np.ndarray, ...]:
+    """Tables that this much work cannot overfill."""
+    cells = np.empty(work + 2, np.int32)
+    cells[:2] = len(sizes)
+    slots = 1 << (work // NODE_COST).bit_length()
+    unique, memo = np.zeros(slots, np.int32), np.zeros((max(1, slots // 4), 4), np.int32)
+    frames, children = np.empty((len(sizes) + 1, 6), np.int32), np.empty(sizes.sum() + 1, np.int32)
+    return sizes, cells, unique, memo, frames, children, np.array([2, work])
+
+
+def decide(ground: Ground, max_work: int | None = None) -> Diagram:
+    """The diagram of a ground program's roots.
+
+    Each order of the choices gets a little work, then more. Only the one that got furthest is given
+    all that is allowed.
+    """
+    program, count, limit = ground[:3], len(ground.choices), max_work or MAX_WORK
+    sizes = np.array([len(chooser.terms) for chooser, _ in ground.choices], np.int64)
+    order, closes = _components(*program)
+    work = min(limit, 10_000 + 100 * len(ground.literals))
+    orders = [np.arange(count)]
+    while True:
+        progress = []
+        for levels in orders:
+            choices = levels.argsort()
+            state = _state(sizes[choices], work)
+            holds, added = _decide(program, order, closes, levels, state)
+            if added < 0:
+                return Diagram(*_edges(holds[: ground.roots], choices, state))
+            progress.append(added)
+            if len(orders) == 1 and work < limit:
+                orders += [_levels(program, ground.roots, count, True)]
+                orders += [_levels(program, ground.roots, count, False)] * (ground.roots > 1)
+        if work == limit:
+            raise TooMany(
+                f"query: its exact probability needs over {limit // (NODE_COST + 2):,} decision "
+                "nodes. Use fewer choices, or rules that take them one at a time."
+            )
+        work *= GROWTH
+        if work > limit // GROWTH:
+            work, orders = limit, [orders[int(np.argmax(progress))]]

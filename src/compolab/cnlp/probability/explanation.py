@@ -1,0 +1,128 @@
+"""The most probable explanation: the likeliest world in which a query has an answer.
+
+A world gives each choice one outcome, and is told by where it departs from the likeliest ones. Two
+exact searches find the best. One tries worlds in order of probability, which is quick when a few
+readings are wrong, however many there are. The other takes the best path of the query's diagram,
+which is quick when that is small, however unlikely the query is.
+"""
+
+import heapq
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from compolab.cnlp.language.terms import Row
+from compolab.cnlp.neural.choosers import Chooser
+from compolab.cnlp.probability.circuits import weigh
+from compolab.cnlp.probability.diagrams import CHOICE, OUTCOME, decide
+from compolab.cnlp.probability.ground import Choice, ground
+from compolab.cnlp.probability.sums import best_path
+from compolab.cnlp.search.perception import Perception
+from compolab.cnlp.search.planner import Planner
+from compolab.cnlp.search.questions import Question
+from compolab.cnlp.search.solver import Entry, Solver, TooMany
+from compolab.cnlp.search.steps import Mode
+from compolab.errors import InputError
+
+FIRST_WORLDS = 50
+WORLD_COST = 200
+World = frozenset[tuple[Choice, int]]
+
+
+class _Reading(Perception):
+    """Perception in one world. `weights` is shared by all worlds, and `met` is this one's."""
+
+    def __init__(self, planner: Planner, world: World, weights: dict[Choice, np.ndarray]) -> None:
+        super().__init__(planner.store, 0)
+        self.world, self.weights = dict(world), weights
+        self.met: dict[Choice, int] = {}
+
+    def choose(self, chooser: Chooser, inputs: Iterable[Row]) -> None:
+        self.best[chooser].update((given, ()) for given in inputs if not chooser.accepts(given))
+        choices = [(chooser, given) for given in inputs if chooser.accepts(given)]
+        if new := [choice for choice in choices if choice not in self.weights]:
+            logs = self.log_weights(chooser, [given for _, given in new])
+            self.weights.update(zip(new, logs.numpy(), strict=True))
+        for choice in choices:
+            outcome = self.met[choice] = self.world.get(choice, int(self.weights[choice].argmax()))
+            self.best[chooser][choice[1]] = ((chooser.terms[outcome],),)
+
+
+class Explanation(NamedTuple):
+    """The search in a world, and the log probability of the outcomes that it met."""
+
+    solver: Solver
+    entry: Entry
+    log_probability: float
+
+
+class Explainer:
+    """Finds the best world for the root of a question."""
+
+    def __init__(self, question: Question, planner: Planner, root: Mode, key: Row) -> None:
+        self.question, self.planner, self.root, self.key = question, planner, root, key
+        self.weights: dict[Choice, np.ndarray] = {}
+
+    def best(self) -> Explanation | None:
+        """None if the query has no answer in any world."""
+        worlds = self._in_order()
+        for tried in itertools.islice(worlds, FIRST_WORLDS):
+            if tried.entry.answers:
+                return tried
+        try:
+            world = self._by_diagram()
+        except InputError:  # too large, or it collects over uncertain goals
+            return next((tried for tried in worlds if tried.entry.answers), None)
+        return None if world is None else self._in_world(world)[0]
+
+    def _in_world(self, world: World) -> tuple[Explanation, dict[Choice, int]]:
+        solver = self.question.solver(self.planner, False)
+        reading = solver.perception = _Reading(self.planner, world, self.weights)
+        (entry,) = solver.solve(self.root, [self.key])
+        log = sum(float(self.weights[choice][n]) for choice, n in reading.met.items())
+        return Explanation(solver, entry, log), reading.met
+
+    def _in_order(self) -> Iterator[Explanation]:
+        """A world that succeeds differs from one that failed in a choice that the latter met."""
+        order, steps = itertools.count(), 0
+        ahead: list[tuple[float, int, World]] = [(0.0, next(order), frozenset())]
+        seen: set[World] = set()
+        while ahead:
+            regret, _, world = heapq.heappop(ahead)
+            tried, met = self._in_world(world)
+            yield tried
+            before, fixed = len(seen), dict(world)
+            for choice in (choice for choice in met if choice not in fixed):
+                losses = self.weights[choice].max() - self.weights[choice]
+                for outcome, loss in enumerate(losses.tolist()):
+                    other = world | {(choice, outcome)}
+                    if outcome != met[choice] and loss < math.inf and other not in seen:
+                        seen.add(other)
+                        heapq.heappush(ahead, (regret + loss, next(order), other))
+            steps += WORLD_COST + tried.solver.steps + 10 * (len(seen) - before)
+            if steps > self.question.max_steps:
+                raise TooMany(
+                    f"explain: none of the likeliest worlds has an answer, and there are too many "
+                    f"to try in {self.question.max_steps:,} steps. Raise program.max_steps."
+                )
+
+    def _by_diagram(self) -> World | None:
+        solver = self.question.solver(self.planner, True, max_answers=math.inf)
+        (entry,) = solver.solve(self.root, [self.key])
+        program = ground(solver, [[(entry, answer) for answer in entry.answers]], None)
+        edges, roots, nodes = decide(program)
+        with torch.no_grad():
+            logs, starts = weigh(program.choices, solver.perception.evaluation)
+        # A path skips the choices that do not matter to it, and those take their best outcome.
+        spans = zip(starts, program.choices, strict=True)
+        best = np.array(
+            [logs[n : n + len(chooser.terms)].max().item() for n, (chooser, _) in spans]
+        )
+        gains = logs.numpy()[starts[edges[:, CHOICE]] + edges[:, OUTCOME]] - best[edges[:, CHOICE]]
+        on_path, total = best_path(edges, nodes, int(roots[0]), gains)
+        path = edges[on_path][:, [CHOICE, OUTCOME]].tolist()
+        return frozenset((program.choices[c], n) for c, n in path) if total > -math.inf else None

@@ -1,0 +1,93 @@
+"""A diagram's value under weights: the sum over its paths with its gradient, or its best path."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compolab.cnlp.probability.diagrams import CHILD, FALSE, PARENT, TRUE, Diagram
+from compolab.compiling import compiled
+
+SMALLEST = 1e-200
+"""Sums are taken of plain probabilities, which is fastest, and again of logarithms below this."""
+
+
+@compiled
+def _forward(edges: Any, slots: Any, nodes: int, weights: Any, in_logs: bool) -> Any:
+    values = np.full((nodes, weights.shape[1]), -np.inf if in_logs else 0.0)
+    values[TRUE] = 0.0 if in_logs else 1.0
+    for e in range(len(edges)):
+        above, below, weight = values[edges[e, PARENT]], values[edges[e, CHILD]], weights[slots[e]]
+        if in_logs:
+            for row in range(len(weight)):
+                above[row] = np.logaddexp(above[row], weight[row] + below[row])
+        else:
+            for row in range(len(weight)):
+                above[row] += weight[row] * below[row]
+    return values
+
+
+@compiled
+def _backward(edges: Any, slots: Any, values: Any, weights: Any, reach: Any, in_logs: bool) -> Any:
+    """The derivative by each log weight. `reach` starts as that by each root's value."""
+    flows = np.zeros(weights.shape)
+    for e in range(len(edges) - 1, -1, -1):
+        parent, child, slot = edges[e, PARENT], edges[e, CHILD], slots[e]
+        arriving, leaving, flow = reach[parent], reach[child], flows[slot]
+        above, below, weight = values[parent], values[child], weights[slot]
+        if in_logs:
+            for row in range(len(weight)):
+                if above[row] > -np.inf:
+                    share = arriving[row] * np.exp(weight[row] + below[row] - above[row])
+                    leaving[row] += share
+                    flow[row] += share
+        else:
+            for row in range(len(weight)):
+                share = arriving[row] * weight[row]
+                leaving[row] += share
+                flow[row] += share * below[row]
+    return flows
+
+
+class _PathSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, log_weights: Tensor, diagram: Diagram, slots: np.ndarray) -> Tensor:
+        edges, roots, nodes = diagram
+        logs = np.ascontiguousarray(log_weights.numpy(force=True))
+        values = _forward(edges, slots, nodes, weights := np.exp(logs), False)
+        if in_logs := bool((values[roots[roots != FALSE]] < SMALLEST).any()):
+            values = _forward(edges, slots, nodes, weights := logs, True)
+        ctx.saved = (diagram, slots, values, weights, in_logs)
+        results = torch.from_numpy(values[roots])
+        return results if in_logs else results.log()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, outer: Tensor) -> Any:
+        (edges, roots, _), slots, values, weights, in_logs = ctx.saved
+        reach = np.zeros_like(values)
+        scale = 1 if in_logs else np.maximum(values[roots], SMALLEST)
+        np.add.at(reach, roots, outer.numpy() / scale)
+        flows = _backward(edges, slots, values, weights, reach, in_logs)
+        return torch.from_numpy(flows), None, None
+
+
+def log_sums(log_weights: Tensor, diagram: Diagram, slots: np.ndarray) -> Tensor:
+    """Each root's log probability for each column of weights. Edge e has the row `slots[e]`."""
+    return _PathSum.apply(log_weights, diagram, slots)
+
+
+@compiled
+def best_path(edges: Any, nodes: int, root: int, weights: Any) -> tuple[Any, float]:
+    """The edges of the path to TRUE whose log weights add up highest, and that sum."""
+    values, taken = np.full(nodes, -np.inf), np.full(nodes, -1)
+    values[TRUE] = 0.0
+    for e in range(len(edges)):
+        if (through := weights[e] + values[edges[e, CHILD]]) > values[edges[e, PARENT]]:
+            values[edges[e, PARENT]], taken[edges[e, PARENT]] = through, e
+    on_path, node = np.zeros(len(edges), np.bool_), root
+    while taken[node] >= 0:
+        on_path[taken[node]] = True
+        node = edges[taken[node], CHILD]
+    return on_path, values[root]

@@ -1,0 +1,176 @@
+"""A question put to a program: its root clauses, its evidence, and the search that answers it."""
+
+import gc
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from compolab.cnlp.language.arithmetic import Mistyped
+from compolab.cnlp.language.clauses import HELPER, Clause, Goal, NormalForm, as_goal
+from compolab.cnlp.language.store import Store, spelling
+from compolab.cnlp.language.terms import Row, Term, Var, substitute, variables
+from compolab.cnlp.search.planner import Definition, Planner
+from compolab.cnlp.search.solver import Entry, Solver, TooMany
+from compolab.cnlp.search.steps import Mode
+from compolab.errors import InputError
+
+if TYPE_CHECKING:
+    from compolab.cnlp.knowledge import Knowledge
+
+STEPS_PER_QUERY = 1000
+MAX_REVOTES = 16
+EVIDENCE = Mode(f"{HELPER}evidence", (), (), ())
+Result = TypeVar("Result")
+
+
+@contextmanager
+def without_collector() -> Iterator[None]:
+    """Rows are many small tuples that all stay alive, so scanning them for garbage is wasted."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+class Question:
+    """It has its own store and helper predicates, which the program does not keep."""
+
+    def __init__(self, knowledge: "Knowledge", max_answers: float, max_steps: int) -> None:
+        self.knowledge, self.max_answers, self.max_steps = knowledge, max_answers, max_steps
+        self.store = Store(knowledge.store)
+        self.roots: dict[Mode, list[Clause]] = {}
+        self._helpers: dict[Any, Definition] = {}
+        self._solver: Solver | None = None
+
+    def read(self, source: str, names: Iterable[str]) -> Mode:
+        """Make a query a root, whose head holds the known variables and then the unknown."""
+        form = NormalForm(source, self.store, "query", "query")
+        known = {Var(spelling(name)): name for name in names}
+        written, exposed, goals = form.query(known)
+        for variable, name in known.items():
+            if variable not in written:
+                raise InputError(
+                    f"query, {name}: {source:.80} has no such variable. Check its spelling."
+                )
+        for rule in form.rules:
+            self._define(rule)
+        unknown = tuple(v for v in exposed if v not in known and not v.name.startswith("_"))
+        root = Mode(f"{HELPER}query", (*known, *unknown), tuple(known), unknown)
+        self.roots[root] = [Clause(Goal(root.name, root.args, "query", written="query"), goals)]
+        return root
+
+    def _define(self, rule: Clause) -> None:
+        self._helpers.setdefault(rule.head.indicator, Definition()).rules.append(rule)
+
+    def asked(self, kind: str) -> list[tuple[Row, str]]:
+        """The arguments of each instance of `query` or `evidence`, and where it was written."""
+        found = []
+        for name, term, rule in self.knowledge.asked:
+            if name == kind:
+                for values in self._instances(rule):
+                    bindings = dict(zip(rule.head.args, values, strict=True))
+                    found.append((substitute(term, bindings, self.store).args, rule.head.where))
+        return found
+
+    def _instances(self, rule: Clause) -> list[Row]:
+        if not rule.body:
+            return [()]
+        question = Question(self.knowledge, self.max_answers, self.max_steps)
+        root = Mode(rule.head.name, rule.head.args, (), rule.head.args)
+        question.store, question.roots[root] = self.store, [rule]
+        return question.run(
+            lambda planner: list(question.solver(planner, True).solve(root, [()])[0].answers),
+            joint=True,
+        )
+
+    def evidence(self) -> tuple[Goal, ...]:
+        """The goals that the program's evidence says hold."""
+        goals = []
+        for number, ((term, *truth), where) in enumerate(self.asked("evidence")):
+            holds = truth != ["false"]
+            while getattr(term, "name", "") in ("\\+", "not") and len(term.args) == 1:
+                term, holds = term.args[0], not holds
+            if truth not in ([], ["true"], ["false"], ["none"]) or any(variables(term)):
+                raise InputError(
+                    f"{where}: evidence takes a goal with no unknown, and true or false."
+                )
+            goal = as_goal(term, where)
+            if not holds:
+                written = self.store.compound("\\+", (term,))
+                head = Goal(f"{HELPER}evidence.{number}", (), where, written=written)
+                self._define(Clause(head, (goal,)))
+                goal = head._replace(use="not")
+            goals += [goal] * (truth != ["none"])
+        return tuple(goals)
+
+    def condition(self) -> bool:
+        """Make the evidence a root, and say whether there is any."""
+        if goals := self.evidence():
+            self.roots[EVIDENCE] = [Clause(Goal(EVIDENCE.name, (), goals[0].where), goals)]
+        return bool(goals)
+
+    def observed(self, solver: Solver) -> tuple[Entry, Row] | None:
+        """The atom that the evidence holds, if there is any."""
+        if EVIDENCE not in self.roots:
+            return None
+        (entry,) = solver.cache[EVIDENCE].values() or solver.solve(EVIDENCE, [()])
+        if not entry.answers:
+            where = self.roots[EVIDENCE][0].head.where
+            raise InputError(f"{where}: the evidence can never hold. Check its goals.")
+        return entry, ()
+
+    def goals(self, terms: Sequence[tuple[Term, str]]) -> Mode:
+        """Make a root whose answers are the instances of these goals, each with its number."""
+        unknown = (Var("Number"), Var("Goal"))
+        root = Mode(f"{HELPER}goals", unknown, (), unknown)
+        self.roots[root] = []
+        for number, (term, where) in enumerate(terms):
+            apart = {v: Var(f"{v.name}#query") for v in variables(term)}
+            head = Goal(root.name, (number, term := substitute(term, apart, self.store)), where)
+            written = self.store.compound("query", (term,))
+            if getattr(term, "name", "") == "\\+" and not apart:
+                goal = Goal(f"{HELPER}goals.{number}", (), where, "not", 0, term)
+                self._define(Clause(goal._replace(use=""), (as_goal(term.args[0], where),)))
+            else:
+                goal = as_goal(term, where)
+            self.roots[root].append(Clause(head._replace(written=written), (goal,)))
+        return root
+
+    def solver(
+        self, planner: Planner, every_class: bool, queries: int = 1, **options: Any
+    ) -> Solver:
+        limits: dict[str, Any] = {
+            "max_answers": self.max_answers,
+            "max_steps": self.max_steps + STEPS_PER_QUERY * (queries - 1),
+        }
+        self._solver = Solver(planner, every_class=every_class, **limits | options)
+        return self._solver
+
+    def plan(self, **options: Any) -> Planner:
+        definitions = self.knowledge.definitions
+        everything = ChainMap(definitions, self._helpers) if self._helpers else definitions
+        return Planner(everything, self.store, self.roots, self.knowledge.unknown_fails, **options)
+
+    def run(self, work: Callable[[Planner], Result], **options: Any) -> Result:
+        """Plan, and do `work`, which takes its solvers from `solver`.
+
+        If a goal meets a value that it cannot take, a goal voted after it might have ruled that
+        value out. So it is voted last, and failing that the goal that called it, before we give up.
+        """
+        late: tuple[Goal, ...] = ()
+        first: InputError | None = None
+        with without_collector():
+            while True:
+                try:
+                    return work(self.plan(late=late, **options))
+                except (Mistyped, TooMany) as error:
+                    first = first or error
+                    suspects = self._solver.suspects if self._solver else []
+                    new = [goal for goal in suspects if goal not in late]
+                    if type(error) is TooMany or not new or len(late) == MAX_REVOTES:
+                        raise first from None
+                    late += (new[0],)

@@ -1,0 +1,81 @@
+"""Tables as people save them, and programs as we do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from compolab import InputError
+from compolab.cnlp import Compound, Neural, Program, Symbols, Tensors
+
+TABLE = pd.DataFrame(
+    {"id": ["00260881", "10260881"], "name": ["Zoë, Jr.", "NA"], "age": [7, -30], "size": [1.5, 2]}
+)
+ROWS = list(TABLE.itertuples(index=False, name=None))
+
+
+def rows(program, arity=4):
+    return [tuple(a.values()) for a in program.query(f"row({', '.join('ABCD'[:arity])})")]
+
+
+@pytest.mark.parametrize("separator", ",\t;")
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n\r\n")])
+def test_a_table_reads_alike_however_it_was_saved(tmp_path, separator, header, encoding, newline):
+    options = {"sep": separator, "header": header, "encoding": encoding, "lineterminator": newline}
+    TABLE.to_csv(tmp_path / "table", index=False, **options)
+    program = Program().read_facts("row", tmp_path / "table", header=header)
+    assert rows(program) == rows(Program().add_facts("row", TABLE)) == ROWS
+    assert program.query("row('00260881', _, 7, S), S > 1")
+
+
+def test_columns_are_chosen_and_kept_as_text(tmp_path):
+    TABLE.to_csv(tmp_path / "table", index=False)
+    options = {"header": True, "columns": ["age", 0], "atoms": ["age"]}
+    program = Program().read_facts("row", tmp_path / "table", **options)
+    assert rows(program, 2) == [("7", "00260881"), ("-30", "10260881")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("A title\na,b\n1,2", "line 2: has 2 cells"),
+        ("a,b\n1,2\n\n3,", "line 4: column 'b' is empty"),
+        ('a,b\n"1,2', "Check the quotes"),
+        ("a;b\nx;1,5", "line 2: column 'b' holds numbers"),
+        ("a\n1\n2\nN/A", "line 4: column 'a' holds numbers"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(tmp_path, content, message):
+    (tmp_path / "table").write_text(content)
+    with pytest.raises(InputError, match=f"table.*{message}"):
+        Program().read_facts("row", tmp_path / "table", header=True)
+
+
+def side(seed):
+    return Neural([Tensors(2), Symbols("lr")], seed=seed)
+
+
+def test_a_program_comes_back_whole(tmp_path):
+    path = tmp_path / "program"
+    program = Program.parse("t(0.5)::a; t(0.5)::b. 0.5::c. d :- a ; c. evidence(d). query(a).")
+    program.add_facts("row", [("007", 1.5, [np.arange(2), 10**30], Compound("f", ("O’Neil",)))])
+    program.bind("side", side(0)).bind("side", side(1)).add("row(a, b, c, d).")
+    program.compile("a").fit(epochs=5, rate=0.1)
+    program.save(path)
+    again = Program.load(path, networks={"side": side(2)})
+    assert again.marginals() == program.marginals() and again.learned() == program.learned()
+    assert again.learned()["a"] > 0.6
+    assert repr(rows(again)) == repr(rows(program))
+    assert torch.equal(*(each.query("side(T, l)")[0]["T"] for each in (program, again)))
+    for networks, message in [
+        ({}, "Build side again"),
+        ({"side": Neural([Tensors(3), Symbols("lr")])}, "Build it so"),
+        ({"side": Neural([Tensors(2), Symbols("lr")], {1: None})}, "other networks"),
+    ]:
+        with pytest.raises(InputError, match=f"program: .*{message}"):
+            Program.load(path, networks)
+    path.write_bytes(path.read_bytes()[:-64] + bytes(64))
+    with pytest.raises(InputError, match="damaged"):
+        Program.load(path, networks={"side": side(2)})
