@@ -99,6 +99,15 @@ def test_the_users_folder_comes_first_and_is_checked(server, tmp_path, monkeypat
     assert not server.asked
 
 
+def test_wordnet_is_downloaded_once_and_checked(server, monkeypatch):
+    monkeypatch.setattr(data, "WORDNET_URL", f"{data.BABI_URL}/train.txt")
+    with pytest.raises(data.Missing, match=r"wn18rr/train\.txt.*checksum"):
+        data.wordnet()
+    monkeypatch.setattr(data, "WORDNET_SHA256", hashlib.sha256(STORY).hexdigest())
+    assert data.wordnet().read_bytes() == STORY and [data.wordnet()] == cached_files()
+    assert len(server.asked) == 2
+
+
 def repository(files):
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:

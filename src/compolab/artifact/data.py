@@ -28,6 +28,11 @@ PASCAL_URL = (
     "https://github.com/ChristophePantel/semantic-PASCAL-Part/archive/"
     "886080e984801a0ec4e3f764848bc211e395fb54.tar.gz"
 )
+WORDNET_URL = (
+    "https://raw.githubusercontent.com/ZhenfengLei/KGDatasets/"
+    "3f8c12defd62c94cc512a693228906b019ff73b9/WN18RR/train.txt"
+)
+WORDNET_SHA256 = "038612e783c215ee5f3ca9fbfca27b8d0739be1028fe4ee7c174aecf0b83d5df"
 BABI_SHA256 = {
     ("en", "train"): "5a133115ee35d475776df703ff605d145b11effbcdbf7e74861f9d5639246a5a",
     ("en", "test"): "b108b16f1eccbd1c24df6dca2649079a7b2f10af7fd12d4c45a3393802de59e3",
@@ -115,14 +120,23 @@ def babi(size: str, split: str) -> Path:
     """
     if (size, split) not in BABI_SHA256:
         raise InputError(f"bAbI 6 has no file {(size, split)}. Use one of {list(BABI_SHA256)}.")
-    name, checksum = f"{size}/qa6_yes-no-questions_{split}.txt", BABI_SHA256[size, split]
-    url, kept = f"{BABI_URL}/{name}", folders.cache() / "data" / "babi" / name
-    if own := _own(f"babi/{name}"):
+    name = f"{size}/qa6_yes-no-questions_{split}.txt"
+    return _published_text(f"babi/{name}", f"{BABI_URL}/{name}", BABI_SHA256[size, split])
+
+
+def wordnet() -> Path:
+    """WN18RR's 86,835 training triples: head, relation and tail, separated by tabs."""
+    return _published_text("wn18rr/train.txt", WORDNET_URL, WORDNET_SHA256)
+
+
+def _published_text(name: str, url: str, checksum: str) -> Path:
+    if own := _own(name):
         if _text_checksum(own) != checksum:
             raise InputError(f"{own}: not the published file (wrong checksum). Get it from {url}.")
         return own
+    kept = folders.cache() / "data" / name
     if not (kept.is_file() and _text_checksum(kept) == checksum):
-        _download(url, kept, checksum, f"babi/{name}")
+        _download(url, kept, checksum, name)
     return kept
 
 

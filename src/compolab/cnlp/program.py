@@ -260,16 +260,23 @@ class Program:
         question, root, keys, carriers = self._prepare(text, columns)
         has_evidence = question.condition()
         largest = max((sum(getattr(t, "size", 1) for t in key) for key in keys), default=1)
-        stride = max(1, SYMBOLS_PER_ROUND // max(1, largest))
 
         def work(planner: Planner) -> Circuits:
             modules = [source.module for source in planner.sources()]
             circuits = Circuits(question.store, modules, has_evidence)
-            for start in range(0, len(keys), stride):
-                solver = question.solver(planner, True, stride)
-                for n, entry in enumerate(solver.solve(root, keys[start : start + stride]), start):
+            stride = max(1, SYMBOLS_PER_ROUND // max(1, largest))
+            while batch := keys[len(circuits) : len(circuits) + stride]:
+                solver = question.solver(planner, True, len(batch))
+                try:
+                    entries = solver.solve(root, batch)
+                except TooMany:
+                    if len(batch) == 1:
+                        raise
+                    entries, stride = [], 1  # each query alone may yet be within the limits
+                for entry in entries:
                     event = [(entry, answer) for answer in entry.answers]
-                    circuits.append(ground(solver, [event], question.observed(solver)), carriers[n])
+                    program = ground(solver, [event], question.observed(solver))
+                    circuits.append(program, carriers[len(circuits)])
                 solver.release()
             return circuits
 

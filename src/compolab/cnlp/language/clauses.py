@@ -167,9 +167,13 @@ class NormalForm:
     def query(self, known: Iterable[Var]) -> tuple[list[Var], list[Var], tuple[Goal, ...]]:
         """Read the text as a query: all its variables, those that it can bind, and its goals."""
         tree = self.reader.query()
-        exposed = _exposed(tree)
+        parts = list(_parts(",", tree))
+        uses = Counter(variable for part in parts for variable in _exposed(part))
+        conditions = (b.args[0] for b in _parts(";", *parts) if b.indicator == ("->", 2))
+        tested = _variables(*conditions)  # the else branch could not bind these
+        exposed = [variable for variable in uses if uses[variable] > (variable in tested)]
         shared = {*known, *(v for v in exposed if not v.name.startswith("_"))}
-        return list(_variables(tree)), list(exposed), self._body([tree], shared)
+        return list(_variables(tree)), exposed, self._body([tree], shared)
 
     def _refuse(self, node: Node, message: str) -> NoReturn:
         raise InputError(f"{self.reader.where(node.at)}: {message}")

@@ -4,7 +4,8 @@ In a diagram each path tests a choice at most once, and two paths exclude each o
 probability is a plain sum of products, however the proofs overlap or reuse an input.
 
 A node is its place in `cells`, which holds the level of its choice and then a child for each
-outcome. The size of a diagram depends on the order of the choices, so several orders are tried.
+outcome. The size of a diagram depends on the order of the choices, so three orders are tried:
+breadth first from the query, upward from the facts, and depth first.
 """
 
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ UNKNOWN = BUT_NOT = -1
 NODE_COST = 8  # the work of a node, beside one for each child
 MAX_WORK = 120_000_000
 GROWTH = 10
+MAX_MATRIX = 1000
 PARENT, CHILD, CHOICE, OUTCOME = range(4)
 USED, WORK = range(2)
 
@@ -205,29 +207,80 @@ def _components(atoms: Any, bodies: Any, literals: Any) -> tuple[Any, Any]:
 
 
 @compiled
-def _decide(program: Any, order: Any, closes: Any, levels: Any, state: Any) -> tuple[Any, int]:
-    """Each atom's node, and the number of bodies that were added before the work ran out, or -1.
+def _eliminate(
+    program: Any, members: Any, used: int, places: Any, levels: Any, holds: Any, state: Any
+) -> bool:
+    """Solve a cycle by Gaussian elimination, and say whether that is its least fixpoint.
 
-    A cycle is iterated from false to its least fixpoint.
+    Iterating builds "within n steps" for each n, which dwarfs the result. Here each atom is a sum
+    of coefficients times atoms, and the farthest atom is substituted first. In a body with several
+    atoms of the cycle, all but one stand for what holds without the cycle, giving a lower bound.
+    Otherwise only the first `used` atoms are worked out, since nothing else reads the others.
     """
     atoms, bodies, literals = program
-    holds = np.zeros(len(order), np.int64)
+    count, is_linear = len(members), True
+    matrix = np.zeros((count, count + 1), np.int64)  # column 0 is the constant, n + 1 is atom n
+    for row in range(count):
+        places[members[row]] = row + 1
+    for with_atoms in (False, True):
+        for row in range(count):
+            for body in range(atoms[members[row] + 1] - 1, atoms[members[row]] - 1, -1):
+                own, column = literals[bodies[body] : bodies[body + 1]], 0
+                for n in range(len(own)):
+                    if own[n, 1] == HOLDS and places[own[n, 0]]:
+                        is_linear, column = is_linear and column == 0, places[own[n, 0]]
+                if with_atoms == (column > 0):
+                    atom = members[column - 1]
+                    before, holds[atom] = holds[atom], TRUE
+                    matrix[row, column] = _add_body(matrix[row, column], own, levels, holds, state)
+                    holds[atom] = before
+                    if matrix[row, column] == UNKNOWN:
+                        return False
+            holds[members[row]] = matrix[row, 0]
+    for last in range(count - 1, -1, -1):
+        places[members[last]] = 0
+        for row in range(last):
+            for column in range(last + 1 if matrix[row, last + 1] != FALSE else 0):
+                step, rest = matrix[row, last + 1], matrix[last, column]
+                if column != row + 1 and rest != FALSE:
+                    matrix[row, column] = _apply(step, rest, matrix[row, column], state)
+                    if matrix[row, column] == UNKNOWN:
+                        return False
+    for row in range(used if is_linear else count):
+        total = matrix[row, 0]
+        for earlier in range(row):
+            total = _apply(matrix[row, earlier + 1], holds[members[earlier]], total, state)
+            if total == UNKNOWN:
+                return False
+        holds[members[row]] = total
+    return is_linear
+
+
+@compiled
+def _decide(program: Any, schedule: Any, levels: Any, state: Any) -> tuple[Any, int]:
+    """Each atom's node, and how many atoms were finished when the work ran out, or -1."""
+    atoms, bodies, literals = program
+    order, closes, is_used = schedule
+    holds, places = np.zeros(len(order), np.int64), np.zeros(len(order), np.int64)
     changed, visited = np.zeros(len(order), np.int64), np.zeros(len(order), np.int64)
-    clock = start = added = 0
+    clock = start = 0
     for end in range(len(order)):
-        again = closes[end]
-        while again:
+        members, again = order[start : end + 1], closes[end]
+        if again and 1 < len(members) <= MAX_MATRIX:
+            used = is_used[start : end + 1].sum()
+            again = not _eliminate(program, members, used, places, levels, holds, state)
+        while again:  # from below to the least fixpoint
             again = False
-            for atom in order[start : end + 1]:
+            for atom in members:
                 total = holds[atom]
                 for body in range(atoms[atom + 1] - 1, atoms[atom] - 1, -1):
                     own, is_new = literals[bodies[body] : bodies[body + 1]], visited[atom] == 0
                     for n in range(len(own)):
                         is_new |= own[n, 1] == HOLDS and changed[own[n, 0]] >= visited[atom]
                     if is_new:
-                        total, added = _add_body(total, own, levels, holds, state), added + 1
-                        if total == UNKNOWN:
-                            return holds, added
+                        total = _add_body(total, own, levels, holds, state)
+                    if state[-1][WORK] < 0:
+                        return holds, start
                 clock += 1
                 visited[atom] = clock
                 if total != holds[atom]:
@@ -237,27 +290,45 @@ def _decide(program: Any, order: Any, closes: Any, levels: Any, state: Any) -> t
 
 
 @compiled
-def _levels(program: Any, roots: int, choices: int, depth_first: bool) -> Any:
-    """Each choice's level, in the order met from one root after another."""
+def _depth_first(program: Any, roots: int, choices: int) -> Any:
+    """Each choice's level, in the order that a walk down each body in turn meets them."""
     atoms, bodies, literals = program
     levels, met = np.full(choices, -1, np.int64), np.zeros(len(atoms), np.bool_)
-    ahead, count = np.empty((len(literals) + 1, 2), np.int32), 0
-    for root in range(roots - 1, -1, -1) if depth_first else range(0, roots, 1):
-        ahead[0, 0], ahead[0, 1], first, last = root, HOLDS, 0, 1
-        while first < last:
-            place = last - 1 if depth_first else first
-            first, last = (first, last - 1) if depth_first else (first + 1, last)
-            subject, outcome = ahead[place, 0], ahead[place, 1]
+    ahead, waiting, count = np.empty(len(literals), np.int64), 0, 0
+    for literal in range(bodies[atoms[roots]]):
+        ahead[0], waiting = literal, 1
+        while waiting:
+            waiting -= 1
+            subject, outcome = literals[ahead[waiting], 0], literals[ahead[waiting], 1]
             if outcome >= 0 and levels[subject] < 0:
                 levels[subject], count = count, count + 1
             elif outcome < 0 and not met[subject]:
                 met[subject] = True
-                start, end = bodies[atoms[subject]], bodies[atoms[subject + 1]]
-                for n in range(end - start):
-                    literal = end - 1 - n if depth_first else start + n
-                    ahead[last, 0], ahead[last, 1] = literals[literal, 0], literals[literal, 1]
-                    last += 1
+                for n in range(bodies[atoms[subject + 1]] - 1, bodies[atoms[subject]] - 1, -1):
+                    ahead[waiting] = n
+                    waiting += 1
     return levels
+
+
+@compiled
+def _heights(program: Any, order: Any, choices: int) -> Any:
+    """For each choice, the least height above the facts at which a rule depends on it."""
+    atoms, bodies, literals = program
+    heights, first_use = np.zeros(len(order), np.int64), np.full(len(order), len(order))
+    for atom in order:
+        for n in range(bodies[atoms[atom]], bodies[atoms[atom + 1]]):
+            if literals[n, 1] < 0:
+                heights[atom] = max(heights[atom], heights[literals[n, 0]] + 1)
+        for n in range(bodies[atoms[atom]], bodies[atoms[atom + 1]]):
+            if literals[n, 1] < 0:
+                first_use[literals[n, 0]] = min(first_use[literals[n, 0]], heights[atom])
+    found = np.full(choices, len(order))
+    for atom in order:
+        for n in range(bodies[atoms[atom]], bodies[atoms[atom + 1]]):
+            if literals[n, 1] >= 0:
+                height = heights[atom] if heights[atom] else first_use[atom]
+                found[literals[n, 0]] = min(found[literals[n, 0]], height)
+    return found
 
 
 @compiled
@@ -285,6 +356,21 @@ def _edges(roots: Any, choices: Any, state: Any) -> tuple[Any, Any, int]:
     return edges, numbers[roots], nodes
 
 
+def _schedule(ground: Ground) -> tuple[np.ndarray, ...]:
+    """`_components`, and whether each atom is used outside its cycle. Those come first in it, and
+    then the others by their distance from the roots."""
+    order, closes = _components(*ground[:3])
+    if closes.all():
+        return order, closes, closes
+    cycle, is_used = np.empty_like(order), np.zeros(len(order), bool)
+    cycle[order] = closes.cumsum() - closes
+    owners = cycle.repeat(np.diff(ground.bodies[ground.atoms]))[ground.literals[:, 1] < 0]
+    needs = ground.literals[ground.literals[:, 1] < 0, 0]
+    is_used[needs[cycle[needs] != owners]] = True
+    order = np.lexsort((~is_used, cycle))
+    return order, closes, is_used[order]
+
+
 def _state(sizes: np.ndarray, work: int) -> tuple[np.ndarray, ...]:
     """Tables that this much work cannot overfill."""
     cells = np.empty(work + 2, np.int32)
@@ -303,7 +389,7 @@ def decide(ground: Ground, max_work: int | None = None) -> Diagram:
     """
     program, count, limit = ground[:3], len(ground.choices), max_work or MAX_WORK
     sizes = np.array([len(chooser.terms) for chooser, _ in ground.choices], np.int64)
-    order, closes = _components(*program)
+    schedule = _schedule(ground)
     work = min(limit, 10_000 + 100 * len(ground.literals))
     orders = [np.arange(count)]
     while True:
@@ -311,13 +397,15 @@ def decide(ground: Ground, max_work: int | None = None) -> Diagram:
         for levels in orders:
             choices = levels.argsort()
             state = _state(sizes[choices], work)
-            holds, added = _decide(program, order, closes, levels, state)
-            if added < 0:
+            holds, finished = _decide(program, schedule, levels, state)
+            if finished < 0:
                 return Diagram(*_edges(holds[: ground.roots], choices, state))
-            progress.append(added)
+            progress.append(finished)
             if len(orders) == 1 and work < limit:
-                orders += [_levels(program, ground.roots, count, True)]
-                orders += [_levels(program, ground.roots, count, False)] * (ground.roots > 1)
+                orders.append(
+                    _heights(program, schedule[0], count).argsort(kind="stable").argsort()
+                )
+                orders.append(_depth_first(program, ground.roots, count))
         if work == limit:
             raise TooMany(
                 f"query: its exact probability needs over {limit // (NODE_COST + 2):,} decision "

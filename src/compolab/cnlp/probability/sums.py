@@ -84,7 +84,8 @@ def best_path(edges: Any, nodes: int, root: int, weights: Any) -> tuple[Any, flo
     values, taken = np.full(nodes, -np.inf), np.full(nodes, -1)
     values[TRUE] = 0.0
     for e in range(len(edges)):
-        if (through := weights[e] + values[edges[e, CHILD]]) > values[edges[e, PARENT]]:
+        through = weights[e] + values[edges[e, CHILD]]
+        if through > values[edges[e, PARENT]]:
             values[edges[e, PARENT]], taken[edges[e, PARENT]] = through, e
     on_path, node = np.zeros(len(edges), np.bool_), root
     while taken[node] >= 0:

@@ -10,7 +10,7 @@ import math
 import operator
 import random
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from compolab.cnlp.language import builtins
@@ -139,6 +139,8 @@ class Solver:
         for number in range(first, len(plan.steps)):
             step = plan.steps[number]
             try:
+                if self.every_class:  # its rows multiply, so even testing them has to count
+                    self.spend(len(rows) // 3)
                 if type(step) is Call:
                     rows = self._call(step, (plan, number + 1), rows)
                 elif type(step) is Await:
@@ -165,15 +167,20 @@ class Solver:
                 plan.steps[number]([row], self)
             except Mistyped:
                 break
-        while goal := plan.goals[number]:
+        while (goal := plan.goals[number]) and len(self.suspects) < MAX_SUSPECTS:
             self.suspects.append(goal)
-            entry = row[0]
-            if not (entry.via or entry.waiting) or len(self.suspects) > MAX_SUSPECTS:
+            if not (asker := next(self._askers(row[0]), None)):
                 return
-            (plan, after), row = (
-                ((entry.via[0], 0), entry.via[1]) if entry.via else entry.waiting[0]
-            )
-            number = after - 1
+            (plan, number), row = asker
+
+    def _askers(self, entry: Entry) -> Iterator[tuple[Place, Row]]:
+        if entry.via:
+            yield (entry.via[0], -1), entry.via[1]
+        for (plan, after), row in entry.waiting:
+            yield (plan, after - 1), row
+        for (plan, number), rows in self._aside.items():
+            mode, key, *_ = plan.steps[number]
+            yield from (((plan, number), r) for r in rows if self.cache[mode][key(r)] is entry)
 
     def _call(self, step: Call, after: Place, rows: list[Row]) -> list[Row]:
         cache, plan = self.cache[step.mode], after[0]
@@ -213,7 +220,7 @@ class Solver:
                     entry.answers[answer].append((plan, row))
                 continue
             entry.answers[answer] = [(plan, row)]
-            self.spend(len(entry.waiting))
+            self.spend(len(entry.waiting) + 2 * self.every_class)
             for place, asker in entry.waiting:
                 self._agenda[place].append(asker + answer)
             if len(entry.answers) > limit:

@@ -305,17 +305,36 @@ def without(marks: int, terms: Pick) -> Step:
     return step
 
 
-def comparable(first: int, second: int) -> Step:
-    """Refuse to compare two terms that some rows of a batch might make equal."""
+def _is_open(a: Term, b: Term) -> bool:
+    """Whether some rows of a batch might make two different terms equal."""
+    return a is not b and any(
+        type(one) is Slot or type(other) is Struct
+        if marks_of(one) & (SYMBOL_SLOT | NUMBER_SLOT)
+        else marks_of(one) & TENSOR_SLOT and marks_of(other) & TENSOR
+        for one, other in ((a, b), (b, a))
+    )
 
-    def is_open(a: Term, b: Term) -> bool:
-        if marks_of(a) & (SYMBOL_SLOT | NUMBER_SLOT):
-            return type(a) is Slot or type(b) is Struct
-        return bool(marks_of(a) & TENSOR_SLOT and marks_of(b) & TENSOR)
+
+def comparable(first: int, second: int) -> Step:
+    """Refuse to compare terms that are open."""
 
     def step(rows: list[Row], _: Any) -> list[Row]:
-        for a, b in {(row[first], row[second]) for row in rows}:
-            if a is not b and (is_open(a, b) or is_open(b, a)):
+        if any(_is_open(*pair) for pair in {(row[first], row[second]) for row in rows}):
+            raise NeedsValue(_NEEDS_VALUE)
+        return rows
+
+    return step
+
+
+def searchable(facts: Facts, known: tuple[int, ...], key: Pick) -> Step:
+    """Refuse to look up a term that is open against any kind of term in its column."""
+    kinds = [{(type(f[n]), marks_of(f[n])): f[n] for f in facts.written}.values() for n in known]
+
+    def step(rows: list[Row], _: Any) -> list[Row]:
+        for terms in set(map(key, rows)):
+            if any(
+                _is_open(t, other) for t, own in zip(terms, kinds, strict=True) for other in own
+            ):
                 raise NeedsValue(_NEEDS_VALUE)
         return rows
 

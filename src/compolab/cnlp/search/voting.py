@@ -7,7 +7,6 @@ from compolab.cnlp.language.builtins import COMPARISONS, LIBRARY, RESERVED, TEST
 from compolab.cnlp.language.clauses import Clause, Goal
 from compolab.cnlp.language.terms import (
     NUMBER_SLOT,
-    SLOTS,
     SYMBOL_SLOT,
     Pattern,
     Term,
@@ -312,7 +311,9 @@ class Compiler:
             self.plan.generates |= bool(outputs) and step.mode in self.planner.generative
         elif isinstance(source := self._source(goal), Facts):
             places = tuple(place for place, is_known in enumerate(known) if is_known)
-            key = self._pick((goal.args[place] for place in places), without=SLOTS)
+            key = self._pick(goal.args[place] for place in places)
+            if self.planner.slots:
+                self._emit(steps.searchable(source, places, key))
             first = self._emit(steps.look_up(source, places, key), len(known))
             how, step = "facts", Stored(source, first)
             for place in (place for place in range(len(known)) if place not in places):
