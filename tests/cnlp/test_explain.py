@@ -18,10 +18,10 @@ def reading(classes, rules=""):
     return Program.parse(text, {"net": nn.Identity()})
 
 
-@pytest.mark.parametrize("first_worlds", [0, 10**6], ids=["by diagram", "in order"])
+@pytest.mark.parametrize("world_cost", [10**9, 0], ids=["by diagram", "in order"])
 @pytest.mark.parametrize("seed", range(8))
-def test_both_searches_find_the_best_world(seed, first_worlds, monkeypatch):
-    monkeypatch.setattr(explanation, "FIRST_WORLDS", first_worlds)
+def test_both_searches_find_the_best_world(seed, world_cost, monkeypatch):
+    monkeypatch.setattr(explanation, "WORLD_COST", world_cost)
     chances = torch.randn(4, 3, generator=torch.Generator().manual_seed(seed)).softmax(dim=1)
     total = random.Random(seed).randint(1, 7)
     goals = "digit(A, W), digit(B, X), digit(C, Y), digit(D, Z), \\+ digit(A, X)"

@@ -91,7 +91,7 @@ def test_control_and_the_library(query, expected):
     for answers in (program.query(query), program.probabilities(query)):
         assert sorted(answer["X"] for answer in answers) == expected
         assert all(
-            repr(answer.proof).isprintable() or "\0" not in repr(answer.proof) for answer in answers
+            "\0" not in repr(answer.proof) for answer in answers
         )
 
 
@@ -152,6 +152,8 @@ def test_marginals(text, expected):
         ("P::p(P). query(p(2)).", "from 0 to 1"),
         ("P::p(P). query(p(x)).", "one number"),
         ("a :- call(b). query(a).", "meta-calls"),
+        ("a :- X = b, X. query(a).", "meta-calls"),
+        (":- unknown(fail). a :- atom_length(b, 1). query(a).", "letters of an atom"),
         ("a :- X = 1, write(X). query(a).", "input and output"),
         ("a :- var(_). query(a).", "unbound variables"),
         ("nn(net, [X])::p(X). query(p(1)).", "networks="),

@@ -255,6 +255,7 @@ def test_the_same_network_in_two_clauses_makes_two_choices(reader):
     [
         (nn.Linear(3, 3), "End it with a softmax"),
         (Reader(4), "Return 3"),
+        (nn.Linear(5, 3), "failed on the batch"),
         (nn.Flatten(0), "a row for"),
     ],
 )

@@ -115,6 +115,14 @@ def containment_rule(beyond_containment, beyond_containment_means):
     return [beyond_containment[["model", "seed"]]]
 
 
+@of("70_deepproblog_program")
+def deepproblog_program(beyond_noisy_sums, beyond_noisy_sums_drawn):
+    within(beyond_noisy_sums[["learned rate", "digits right"]])
+    drawn = beyond_noisy_sums_drawn
+    assert (drawn["first"] + drawn["second"] == drawn["sum"]).all()
+    return [beyond_noisy_sums[["true rate", "seed", "step"]], drawn[["sum", "first", "second"]]]
+
+
 def standings(table):
     scores = table.dropna(subset="cscore")
     within(scores[["train", "test"]])

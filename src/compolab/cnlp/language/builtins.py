@@ -47,10 +47,13 @@ RESERVED = {(name, 2) for name in (*TESTS, *COMPARISONS, "=", "is")} | {
 UNSUPPORTED = {
     name: feature
     for feature, names in {
-        "meta-calls": "call once ignore apply maplist foldl include exclude convlist subquery cut",
-        "tests for unbound variables": "var copy_term",
+        "meta-calls": "call once ignore apply maplist foldl include exclude convlist subquery cut "
+        "call_nc try_call possible",
+        "tests of unbound variables": "var copy_term numbervars subsumes_term subsumes_chk",
         "bagof and setof (use findall or aggregate_all)": "bagof setof all all_or_none",
-        "changes to the program": "assert asserta assertz retract retractall clause",
+        "goals that read or change the program": "assert asserta assertz retract retractall clause",
+        "goals on the letters of an atom": "atom_number atom_length atom_chars atom_codes "
+        "atom_concat sub_atom",
         "input and output": "write writeln writeq writenl print format nl read consult debugprint",
         "exceptions": "catch throw error",
         "random built-ins (write a probabilistic rule)": "select_uniform select_weighted random",

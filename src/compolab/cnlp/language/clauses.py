@@ -110,7 +110,8 @@ class Declaration(NamedTuple):
 
 
 def _variables(*nodes: Node) -> dict[Var, None]:
-    found, stack = {}, list(reversed(nodes))
+    found: dict[Var, None] = {}
+    stack = list(reversed(nodes))
     while stack:
         node = stack.pop()
         if type(node.name) is Var:
@@ -186,7 +187,7 @@ class NormalForm:
         is_rule = node.indicator in ((":-", 2), ("<-", 2))
         head, body = (node.args[0], node.args[1:]) if is_rule else (node, ())
         if head.indicator == ("::", 2) and head.args[0].name == "nn":
-            self._neural(*head.args, body)
+            self._neural(head.args[0], head.args[1], body)
         elif head.indicator in (("::", 2), (";", 2)):
             self._uncertain(list(_parts(";", head)), body)
         else:
@@ -221,9 +222,8 @@ class NormalForm:
         if node.indicator in REFUSED:
             self._refuse(node, REFUSED[node.indicator])
         if type(node.name) is not str or node.name in (NIL, CONS) or node.indicator in CONTROL:
-            hint = "Meta-calls are not supported. " * (type(node.name) is Var)
             found = text(self.reader.term(node))
-            self._refuse(node, f"{found:.60} is not a goal here. {hint}Write name(arguments).")
+            self._refuse(node, f"{found:.60} is not a goal here. Write name(arguments).")
         return Goal(node.name, tuple(map(self.reader.term, node.args)), self.reader.where(node.at))
 
     def _head(self, node: Node) -> Goal:
@@ -270,7 +270,7 @@ class NormalForm:
             return self._collect(node, shared)
         if node.indicator in ((";", 2), ("->", 2)):
             return self._branches(node, shared)
-        return self._goal(node)
+        return self._goal(Node("call", (node,), at) if type(node.name) is Var else node)
 
     def _helper(
         self,
@@ -295,7 +295,8 @@ class NormalForm:
 
     def _branches(self, node: Node, shared: tuple[Var, ...]) -> Goal:
         head = self._helper(node, shared, [])._replace(inputs=0)
-        branches, failed = list(node.args if node.name == ";" else [node]), []
+        branches = list(node.args if node.name == ";" else [node])
+        failed: list[Goal] = []
         while branches:
             branch = branches.pop(0)
             if branch.indicator == (";", 2) and not branches:

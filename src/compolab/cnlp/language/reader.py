@@ -221,7 +221,7 @@ class Reader:
             return Node(CONS, (*items, tail), at, True) if items else tail
         name = self._constant()
         self._advance()
-        if token in PREFIX and (self._token != "(" or self._at > end) and self._starts_operand():
+        if token in PREFIX and (self._token != "(" or self._at > end) and self._starts(token):
             if token == "-" and self._kind == "number":
                 number = self._operand(0, depth, comma).name
                 return Node(Real(0.0 - number) if type(number) is Real else -number, (), at)
@@ -239,7 +239,10 @@ class Reader:
         self._expect(")")
         return Node(name, tuple(args), at)
 
-    def _starts_operand(self) -> bool:
+    def _starts(self, prefix: str) -> bool:
+        """Whether the present token starts an operand of `prefix`, which is otherwise an atom."""
+        if prefix.isalpha() and self._kind == "symbol":
+            return self._token == "\\+"  # table-chair is a pair
         if self._kind in ("mark", "end"):
             return self._token in ("(", "[")
         is_call = self.source.startswith("(", self._end) and self._kind == "name"

@@ -164,7 +164,13 @@ class Evaluation:
 
 def _call(name: str, module: nn.Module, columns: list[Column]) -> dict[Any, Tensor]:
     inputs = [as_input(module, x) if isinstance(x, Tensor) else x for x in map(_batch, columns)]
-    output = module(*inputs)
+    try:
+        output = module(*inputs)
+    except (RuntimeError, TypeError) as error:
+        given = ", ".join(f"{getattr(x, 'shape', x)!s:.60}" for x in inputs)
+        raise InputError(
+            f"the network {name} failed on the batch {given}: {error!s:.300}. Check its inputs."
+        ) from error
     heads = dict(output) if isinstance(output, Mapping) else {None: output}
     for found in heads.values():
         if not isinstance(found, Tensor) or found.shape[:1] != (len(inputs[0]),):

@@ -30,6 +30,10 @@ CHUNK = 256
 """Rows in one call of a network at query time. Larger calls fall out of the CPU's cache."""
 
 
+def _are_alike(values: Sequence[Any]) -> bool:
+    return set(map(type, values)) == {Tensor} and len({(v.shape, v.dtype) for v in values}) == 1
+
+
 class Tensors:
     """The type of an argument whose values are tensors of one shape: `Tensors(1, 28, 28)`."""
 
@@ -51,6 +55,9 @@ class Tensors:
         if isinstance(values, Tensor | np.ndarray):
             batch = self._tensor(values)
             self._check(batch[:1])
+        elif len(values) and _are_alike(values):
+            self._check(values[:1])
+            batch = torch.stack(list(values))
         else:
             tensors = [self._tensor(value) for value in values]
             self._check(tensors)

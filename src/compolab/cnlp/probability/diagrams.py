@@ -129,7 +129,7 @@ def _apply(a: int, b: int, c: int, state: Any) -> int:
 
 
 @compiled
-def _add_body(total: int, literals: Any, levels: Any, holds: Any, state: Any) -> int:
+def _add_body(total: int, literals: Any, levels: Any, holds: Any, state: Any) -> Any:
     """`total`, or else all of these literals."""
     sizes, cells, unique, _, _, children, tally = state
     nodes = np.empty(len(literals), np.int64)

@@ -3,13 +3,15 @@
 A world gives each choice one outcome, and is told by where it departs from the likeliest ones. Two
 exact searches find the best. One tries worlds in order of probability, which is quick when a few
 readings are wrong, however many there are. The other takes the best path of the query's diagram,
-which is quick when that is small, however unlikely the query is.
+which is quick when that is small, however unlikely the query is. They take turns, with growing
+shares of the steps allowed.
 """
 
 import heapq
 import itertools
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ import torch
 from compolab.cnlp.language.terms import Row
 from compolab.cnlp.neural.choosers import Chooser
 from compolab.cnlp.probability.circuits import weigh
-from compolab.cnlp.probability.diagrams import CHOICE, OUTCOME, decide
+from compolab.cnlp.probability.diagrams import CHOICE, MAX_WORK, OUTCOME, decide
 from compolab.cnlp.probability.ground import Choice, ground
 from compolab.cnlp.probability.sums import best_path
 from compolab.cnlp.search.perception import Perception
@@ -28,8 +30,8 @@ from compolab.cnlp.search.solver import Entry, Solver, TooMany
 from compolab.cnlp.search.steps import Mode
 from compolab.errors import InputError
 
-FIRST_WORLDS = 50
-WORLD_COST = 200
+SHARES = (0.01, 0.1, 1)
+WORLD_COST = 500
 World = frozenset[tuple[Choice, int]]
 
 
@@ -66,18 +68,22 @@ class Explainer:
     def __init__(self, question: Question, planner: Planner, root: Mode, key: Row) -> None:
         self.question, self.planner, self.root, self.key = question, planner, root, key
         self.weights: dict[Choice, np.ndarray] = {}
+        self.steps = 0
 
     def best(self) -> Explanation | None:
         """None if the query has no answer in any world."""
-        worlds = self._in_order()
-        for tried in itertools.islice(worlds, FIRST_WORLDS):
-            if tried.entry.answers:
-                return tried
-        try:
-            world = self._by_diagram()
-        except InputError:  # too large, or it collects over uncertain goals
-            return next((tried for tried in worlds if tried.entry.answers), None)
-        return None if world is None else self._in_world(world)[0]
+        worlds, limit = self._in_order(), self.question.max_steps
+        for share in SHARES:
+            while self.steps < share * limit:
+                if (tried := next(worlds, None)) is None or tried.entry.answers:
+                    return tried
+            with suppress(InputError):  # too large, or it collects over uncertain goals
+                world = self._by_diagram(share)
+                return None if world is None else self._in_world(world)[0]
+        raise TooMany(
+            "explain: none of the likeliest worlds has an answer, and there are too many to try "
+            f"in {limit:,} steps. Raise program.max_steps."
+        )
 
     def _in_world(self, world: World) -> tuple[Explanation, dict[Choice, int]]:
         solver = self.question.solver(self.planner, False)
@@ -88,7 +94,7 @@ class Explainer:
 
     def _in_order(self) -> Iterator[Explanation]:
         """A world that succeeds differs from one that failed in a choice that the latter met."""
-        order, steps = itertools.count(), 0
+        order = itertools.count()
         ahead: list[tuple[float, int, World]] = [(0.0, next(order), frozenset())]
         seen: set[World] = set()
         while ahead:
@@ -103,18 +109,14 @@ class Explainer:
                     if outcome != met[choice] and loss < math.inf and other not in seen:
                         seen.add(other)
                         heapq.heappush(ahead, (regret + loss, next(order), other))
-            steps += WORLD_COST + tried.solver.steps + 10 * (len(seen) - before)
-            if steps > self.question.max_steps:
-                raise TooMany(
-                    f"explain: none of the likeliest worlds has an answer, and there are too many "
-                    f"to try in {self.question.max_steps:,} steps. Raise program.max_steps."
-                )
+            self.steps += WORLD_COST + tried.solver.steps + 3 * (len(seen) - before)
 
-    def _by_diagram(self) -> World | None:
-        solver = self.question.solver(self.planner, True, max_answers=math.inf)
+    def _by_diagram(self, share: float) -> World | None:
+        steps = int(share * self.question.max_steps)
+        solver = self.question.solver(self.planner, True, max_answers=math.inf, max_steps=steps)
         (entry,) = solver.solve(self.root, [self.key])
         program = ground(solver, [[(entry, answer) for answer in entry.answers]], None)
-        edges, roots, nodes = decide(program)
+        edges, roots, nodes = decide(program, int(share * MAX_WORK))
         with torch.no_grad():
             logs, starts = weigh(program.choices, solver.perception.evaluation)
         # A path skips the choices that do not matter to it, and those take their best outcome.

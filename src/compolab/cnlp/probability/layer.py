@@ -167,6 +167,11 @@ class Layer(nn.Module):
 
     def _form(self, value: Any, leaves: list[Any], is_input: bool = False) -> Form:
         """A value's shape as a term. What would fill its slots is added to `leaves`."""
+        if isinstance(value, list) and value:  # the usual lists, without a call for each item
+            kinds = set(map(type, value))
+            if kinds == {int} or (kinds == {Tensor} and all(map(Tensor.dim, value))):
+                leaves += value
+                return CONS, *[SYMBOL_SLOT if int in kinds else TENSOR_SLOT] * len(value)
         value = as_tensor(value) if isinstance(value, np.ndarray) else value
         if isinstance(value, Tensor) and value.ndim:
             leaves.append(value)
@@ -213,7 +218,8 @@ class Layer(nn.Module):
         symbols, circuit = self._general.get(form, ((), None))
         if form in self._general and circuit is None:
             return None
-        seen = {leaf: None for row in rows.values() for leaf in row if not isinstance(leaf, Tensor)}
+        places = [n for n, leaf in enumerate(first) if not isinstance(leaf, Tensor)]
+        seen = {row[n]: None for row in rows.values() for n in places}
         if circuit is None or not seen.keys() <= set(symbols):
             symbols, limit = tuple(dict.fromkeys((*symbols, *seen))), self._question.max_steps
             if symbols:
@@ -235,7 +241,8 @@ class Layer(nn.Module):
         return self._circuits[form]
 
     def _compile(self, form: Form, symbols: tuple[Term, ...], max_steps: int) -> Circuit:
-        question, slots = self._question, []
+        question = self._question
+        slots: list[Slot] = []
         key = tuple([_term(part, symbols, slots, question.store) for part in form])
 
         def work(planner: Planner) -> Circuit:

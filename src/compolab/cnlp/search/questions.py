@@ -174,3 +174,5 @@ class Question:
                     if type(error) is TooMany or not new or len(late) == MAX_REVOTES:
                         raise first from None
                     late += (new[0],)
+                finally:
+                    self._solver = None  # a layer keeps its question, and needs no search

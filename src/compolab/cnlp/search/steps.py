@@ -156,7 +156,8 @@ def each_of(terms: Iterable[Term]) -> Step:
 
 
 def _recipes(terms: Iterable[Term]) -> dict[Struct, None]:
-    found, stack = {}, list(terms)
+    found: dict[Struct, None] = {}
+    stack = list(terms)
     while stack:
         if marks_of(term := stack.pop()) & RECIPE:
             stack.extend(term.args)
@@ -245,7 +246,7 @@ def library(name: str, way: builtins.Way, given: Pick) -> Step:
 
     def term(found: Any, solver: Any) -> Term:
         if type(found) is list:
-            solver.spend(len(found))
+            solver.spend(3 * len(found))
             return solver.store.chain(found)
         return solver.store.struct(*found) if type(found) is Compound else found
 

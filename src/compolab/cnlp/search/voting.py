@@ -119,7 +119,9 @@ class Compiler:
                 elif in_order and ballots[number][0] != GENERATE:
                     ballots[number] = CHECK, 0, False  # findall's list follows the written order
             if not ballots:
-                raise refusals[min(refusals)]
+                # A built-in mostly waits for what another goal could not bind, so name that one.
+                cause = min(refusals, key=lambda n: (self.planner.is_built_in(goals[n][0]), n))
+                raise refusals[cause]
             _, winner = min(zip(ballots.values(), ballots, strict=True))
             del ballots[winner]
             bound = mentions[winner].difference(self.columns)
@@ -141,12 +143,12 @@ class Compiler:
             return None
         return definition.facts if definition.source is None else definition.source
 
-    def _require(self, goal: Goal, inputs: Iterable[Term]) -> None:
+    def _require(self, goal: Goal, inputs: Iterable[Term], hint: str = "") -> None:
         for variable in variables(*inputs):
             if variable not in self.columns:
                 raise Stuck(
                     f"{goal.where}: {goal!s:.80} needs a value for {text(variable)}, and nothing "
-                    "binds it. Give it in the query, or add a goal that binds it."
+                    f"binds it. Give it in the query, or add a goal that binds it.{hint}"
                 )
 
     def _way(self, goal: Goal) -> Way:
@@ -192,7 +194,8 @@ class Compiler:
                 return ALL_FACTS, len(free), False
             return {0: CHECK, 1: SINGLE}.get(len(free), SYMBOLIC), len(free), False
         if source is not None:
-            self._require(goal, goal.args[:-1])
+            hint = " To generate a tensor, give the network as a cnlp.Neural with a generator."
+            self._require(goal, goal.args[:-1], "" if isinstance(source, Lottery) else hint)
             return (LAST if isinstance(source, Lottery) else SINGLE), len(free), False
         mode, _, _ = self._mode_of(goal)
         if mode in self.planner.stuck:
