@@ -18,7 +18,7 @@ from torch.nn import functional as F
 from compolab import artifact, cnlp
 from compolab.papers.tran import deepproblog_baseline, digits, networks
 
-BATCH, PEER_LIMIT = 32, 20
+BATCH, PEER_LIMIT = 32, 10
 PROGRAM = """
 nn(reader, [X], Y, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]) :: digit(X, Y).
 value([], N, N).
@@ -171,9 +171,9 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     cnlp.Program.parse("0.5::a.").layer("a")()  # loads the kernels
     peers = [klay] if importlib.util.find_spec("klay") else []
-    rows = [*compare(1, [bare, whole_numbers, with_carry, *peers], 200)]
-    rows += compare(2, [bare, whole_numbers, with_carry, *peers], 100)
-    rows += compare(15, [bare, with_carry, *peers], 25)
+    rows = [*compare(1, [bare, whole_numbers, with_carry, *peers], 120)]
+    rows += compare(2, [bare, whole_numbers, with_carry, *peers], 60)
+    rows += compare(15, [bare, with_carry, *peers], 15)
     if deepproblog_baseline.available():
         rows += compare(3, [bare, multi_addition], 15)
     columns = ["digits", "system", "first step s", "step ms", "over bare"]

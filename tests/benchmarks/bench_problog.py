@@ -21,7 +21,7 @@ from compolab import InputError, cnlp
 from compolab.cnlp.probability import circuits, diagrams
 from compolab.cnlp.probability.ground import FAILS
 
-LIMIT = 10
+LIMIT = 6
 PATH = "path(X, Y) :- edge(X, Y). path(X, Y) :- edge(X, Z), path(Z, Y)."
 
 
@@ -110,7 +110,7 @@ def measured(work, *args):
     def child():
         before, times = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, []
         while sum(times) < 0.3 and len(times) < 5:
-            signal.setitimer(signal.ITIMER_PROF, LIMIT)
+            signal.setitimer(signal.ITIMER_PROF, LIMIT * (1 + (work is refusal)))
             start, result = time.process_time(), work(*args)
             times.append(time.process_time() - start)
         grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
