@@ -1,4 +1,4 @@
-"""The paper's queries here and in another version: python tests/benchmarks/bench_cnlp_release.py SRC
+"""The paper's queries beside another version: python tests/benchmarks/bench_cnlp_release.py SRC
 
 SRC is that version's src folder. The two take turns, and each case counts its least CPU time.
 """

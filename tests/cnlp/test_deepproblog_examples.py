@@ -54,7 +54,11 @@ RUN = [
 @pytest.mark.parametrize(("name", "outputs", "query", "is_total"), RUN, ids=[r[0] for r in RUN])
 def test_it_runs_in_both_modes_and_as_a_layer(name, outputs, query, is_total):
     program = example(name, **outputs)
-    inputs = [letter for letter in "ABCD" if f"{letter}," in query or f"{letter}]" in query or f"{letter})" in query]
+    inputs = [
+        letter
+        for letter in "ABCD"
+        if f"{letter}," in query or f"{letter}]" in query or f"{letter})" in query
+    ]
     known = {letter: torch.full((2,), n / 4) for n, letter in enumerate(inputs)}
     answers = program.probabilities(query, **known)
     total = sum(answer.probability.item() for answer in answers)

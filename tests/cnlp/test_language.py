@@ -90,9 +90,7 @@ def test_control_and_the_library(query, expected):
     program = Program.parse(PEOPLE)
     for answers in (program.query(query), program.probabilities(query)):
         assert sorted(answer["X"] for answer in answers) == expected
-        assert all(
-            "\0" not in repr(answer.proof) for answer in answers
-        )
+        assert all("\0" not in repr(answer.proof) for answer in answers)
 
 
 def test_a_programs_own_definition_replaces_the_librarys():

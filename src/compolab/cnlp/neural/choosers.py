@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -28,9 +29,28 @@ def check_symbol(term: Term) -> None:
         raise Mistyped("expected a symbol, but got a tensor. Check the order of the arguments.")
 
 
-def _log(chances: Tensor, floor: float) -> Tensor:
-    """A logarithm whose gradient stays finite at zero."""
-    return chances.clamp_min(floor).log().masked_fill(chances == 0, -math.inf)
+class _LogShares(torch.autograd.Function):
+    """The logarithm of each row over its sum, as one node: a step's overhead is mostly nodes."""
+
+    FLOOR = 1e-30  # below it, the gradient would overflow a float32
+
+    @staticmethod
+    def forward(ctx: Any, chances: Tensor) -> Tensor:
+        ctx.like = chances.device, chances.dtype
+        ctx.seen = seen = chances.detach().to("cpu", torch.float64).numpy()
+        totals = seen.sum(axis=1, keepdims=True)
+        if not (seen.min() >= 0 and abs(totals - 1).max() < 0.02):  # bfloat16's error
+            raise InputError("returned NaN, or numbers that are not probabilities")
+        with np.errstate(divide="ignore"):
+            return torch.from_numpy(np.log(seen / totals))
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, outer: Tensor) -> Tensor:
+        flows = outer.numpy()
+        through_sum = flows.sum(axis=1, keepdims=True) / ctx.seen.sum(axis=1, keepdims=True)
+        inner = flows / np.maximum(ctx.seen, _LogShares.FLOOR) - through_sum
+        return torch.from_numpy(inner).to(*ctx.like)
 
 
 class Network(NamedTuple):
@@ -92,24 +112,23 @@ class Declared:
                 f"{where}: the network {self.name} returned shape {tuple(output[0].shape)} for an "
                 f"input. Return {width} probabilities: one a class, or one for yes."
             )
-        chances = output.reshape(-1, width).cpu().double()
+        chances = output if output.shape[1:] == (width,) else output.reshape(-1, width)
         if any(a[1] is not b[1] for a, b in zip(wanted, requests, strict=True)):
             repeats = [
                 1 if own else size_of(rows)
                 for (_, own), (_, rows) in zip(wanted, requests, strict=True)
                 for _ in range(size_of(own))
             ]
-            chances = chances.repeat_interleave(torch.tensor(repeats), dim=0)
+            chances = chances.repeat_interleave(torch.tensor(repeats).to(output.device), dim=0)
         if not classes:
-            chances = torch.cat([chances, 1 - chances], dim=1)
-        totals = chances.sum(dim=1, keepdim=True)
-        seen = chances.numpy(force=True)
-        if not (seen.min() >= 0 and abs(seen.sum(axis=1) - 1).max() < 0.02):  # bfloat16's error
+            chances = torch.cat([chances, 1 - chances.double()], dim=1)
+        try:
+            return _LogShares.apply(chances)
+        except InputError as error:
+            ending = "softmax" if classes else "sigmoid"
             raise InputError(
-                f"{where}: the network {self.name} returned NaN, or numbers that are not "
-                f"probabilities. End it with a {'softmax' if classes else 'sigmoid'}."
-            )
-        return _log(chances / totals, 1e-30)
+                f"{where}: the network {self.name} {error}. End it with a {ending}."
+            ) from None
 
 
 class Lottery(nn.Module):
@@ -163,7 +182,8 @@ class Lottery(nn.Module):
                 f"{chances[faulty][0].tolist()!s:.80}. Keep each, and their sum, from 0 to 1."
             )
         rounding = 1e-14 * (heads > 1)  # three thirds leave nothing
-        return _log(torch.cat([chances, rest * (rest > rounding)], dim=1), 1e-300)
+        chances = torch.cat([chances, rest * (rest > rounding)], dim=1)
+        return chances.clamp_min(1e-300).log().masked_fill(chances == 0, -math.inf)
 
     def _written(self, evaluation: Evaluation, requests: Sequence[Request]) -> Tensor:
         if not any(rows or any(map(is_tensor, given)) for given, rows in requests):

@@ -127,7 +127,8 @@ class Circuits:
         evaluation = Evaluation(self._store.shown, detach=detach)
         weights, places[used] = weigh([self._choices[n] for n in used.tolist()], evaluation)
         slots = places[diagram.edges[:, CHOICE]] + diagram.edges[:, OUTCOME]
-        logs = log_sums(weights[:, None], diagram, slots).reshape(len(chosen), -1)
+        index = np.arange(len(weights))[:, None]
+        logs = log_sums(weights, index, diagram, slots).reshape(len(chosen), -1)
         return (
             given_evidence(logs[:, :-1], logs[:, -1:]) if self._has_evidence else logs
         ).flatten()

@@ -110,10 +110,10 @@ class Layer(nn.Module):
         if len(self._question.knowledge.history) != self._version:
             self._start()
         groups = self._groups(self._columns_of(columns, named))
-        weights = self._weights([(circuit, rows) for circuit, rows, _ in groups])
+        weights, indexes = self._weights([(circuit, rows) for circuit, rows, _ in groups])
         parts = []
-        for (circuit, _, _), own in zip(groups, weights, strict=True):
-            logs = log_sums(own, circuit.diagram, circuit.slots).T
+        for (circuit, _, _), index in zip(groups, indexes, strict=True):
+            logs = log_sums(weights, index, circuit.diagram, circuit.slots)
             parts.append(given_evidence(logs[:, :-1], logs[:, -1:]) if self._has_evidence else logs)
         if not self.answers:
             raise InputError(f"layer: {self.text:.80} has no answer for these inputs. Check them.")
@@ -273,8 +273,8 @@ class Layer(nn.Module):
             )
         return self._columns[repr(key)]
 
-    def _weights(self, groups: list[tuple[Circuit, Rows]]) -> list[Tensor]:
-        """Each circuit's log weights, [outcomes, rows]. Each network runs once for them all."""
+    def _weights(self, groups: list[tuple[Circuit, Rows]]) -> tuple[Tensor, list[np.ndarray]]:
+        """All log weights, from one run of each network, and each circuit's index of them."""
         wanted: dict[Any, list[Any]] = defaultdict(list)
         for number, (circuit, rows) in enumerate(groups):
             for place, (chooser, given) in enumerate(circuit.choices):
@@ -285,7 +285,7 @@ class Layer(nn.Module):
         firsts, strides = (
             [np.zeros(len(c.choices), np.int64) for c, _ in groups] for _ in range(2)
         )
-        parts, total = [torch.empty(0, dtype=torch.float64)], 0
+        parts, total = [], 0
         for chooser, entries in wanted.items():
             for (_, rows), number, place in entries:
                 width = len(groups[number][0].choices[place][0].terms)
@@ -296,16 +296,15 @@ class Layer(nn.Module):
                     _seen([(groups[n][0].choices[p][0], groups[n][1]) for _, n, p in entries])
                 )
             else:
-                parts.append(
-                    chooser.log_weights(evaluation, [own for own, _, _ in entries]).flatten()
-                )
-        flat, weights = torch.cat(parts), []
+                parts.append(chooser.log_weights(evaluation, [own for own, _, _ in entries]))
+        indexes = []
         for (circuit, rows), first, stride in zip(groups, firsts, strides, strict=True):
-            widths = np.diff(circuit.starts)
+            widths = circuit.starts[1:] - circuit.starts[:-1]
             base = (first - circuit.starts[:-1]).repeat(widths) + np.arange(circuit.starts[-1])
-            index = base[:, None] + stride.repeat(widths)[:, None] * np.arange(rows.size)
-            weights.append(flat.index_select(0, torch.from_numpy(index.ravel())).view(index.shape))
-        return weights
+            indexes.append(base[:, None] + stride.repeat(widths)[:, None] * np.arange(rows.size))
+        if len(parts) == 1:
+            return parts[0], indexes
+        return torch.cat([torch.empty(0).double(), *[part.flatten() for part in parts]]), indexes
 
 
 def _seen(slots: list[tuple[Slot, Rows]]) -> Tensor:

@@ -52,30 +52,31 @@ def _backward(edges: Any, slots: Any, values: Any, weights: Any, reach: Any, in_
 
 class _PathSum(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, log_weights: Tensor, diagram: Diagram, slots: np.ndarray) -> Tensor:
+    def forward(ctx: Any, log_weights: Tensor, index: Any, diagram: Diagram, slots: Any) -> Tensor:
         edges, roots, nodes = diagram
-        logs = np.ascontiguousarray(log_weights.numpy(force=True))
+        logs = log_weights.numpy(force=True).ravel()[index]
         values = _forward(edges, slots, nodes, weights := np.exp(logs), False)
         if in_logs := bool((values[roots[roots != FALSE]] < SMALLEST).any()):
             values = _forward(edges, slots, nodes, weights := logs, True)
-        ctx.saved = (diagram, slots, values, weights, in_logs)
-        results = torch.from_numpy(values[roots])
-        return results if in_logs else results.log()
+        ctx.saved = (diagram, slots, values, weights, in_logs, index, log_weights.shape)
+        with np.errstate(divide="ignore"):
+            return torch.from_numpy((values[roots] if in_logs else np.log(values[roots])).T.copy())
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, outer: Tensor) -> Any:
-        (edges, roots, _), slots, values, weights, in_logs = ctx.saved
-        reach = np.zeros_like(values)
+        (edges, roots, _), slots, values, weights, in_logs, index, shape = ctx.saved
+        reach = np.zeros(values.shape)
         scale = 1 if in_logs else np.maximum(values[roots], SMALLEST)
-        np.add.at(reach, roots, outer.numpy() / scale)
+        np.add.at(reach, roots, outer.numpy().T / scale)
         flows = _backward(edges, slots, values, weights, reach, in_logs)
-        return torch.from_numpy(flows), None, None
+        inner = np.bincount(index.ravel(), flows.ravel(), shape.numel()).astype(float, copy=False)
+        return torch.from_numpy(inner.reshape(shape)), None, None, None
 
 
-def log_sums(log_weights: Tensor, diagram: Diagram, slots: np.ndarray) -> Tensor:
-    """Each root's log probability for each column of weights. Edge e has the row `slots[e]`."""
-    return _PathSum.apply(log_weights, diagram, slots)
+def log_sums(log_weights: Tensor, index: np.ndarray, diagram: Diagram, slots: np.ndarray) -> Tensor:
+    """The log probabilities [rows, roots]. Edge e's weight is at `index[slots[e], row]`."""
+    return _PathSum.apply(log_weights, index, diagram, slots)
 
 
 @compiled

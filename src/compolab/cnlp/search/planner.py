@@ -81,7 +81,9 @@ class Planner:
         known = (*self.definitions, *RESERVED, *LIBRARY)
         arities = [str(arity) for other, arity in known if other == goal.name]
         if goal.name in UNSUPPORTED and not arities:
-            raise InputError(f"{where}: {name} is refused: {UNSUPPORTED[goal.name]} are not supported.")
+            raise InputError(
+                f"{where}: {name} is refused: {UNSUPPORTED[goal.name]} are not supported."
+            )
         if self.unknown_fails:
             return Definition(Facts(len(goal.args)))
         if arities:
