@@ -68,8 +68,8 @@ def klay(network, length):
     from klay import Circuit
 
     circuit, counter = Circuit(), itertools.count(1)
-    xs, ys, seen = ([[circuit.literal_node(next(counter)) for _ in range(10)] for _ in range(length)]
-                    for _ in range(3))  # fmt: skip
+    literals = [[circuit.literal_node(next(counter)) for _ in range(10)] for _ in range(3 * length)]
+    xs, ys, seen = literals[:length], literals[length:-length], literals[-length:]
     carries = {0: circuit.true_node()}
     for x, y, s in zip(xs, ys, seen, strict=True):
         pairs = [

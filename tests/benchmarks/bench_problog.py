@@ -4,6 +4,7 @@ The parts are the families below, and refusals and cudd. Times are CPU time from
 probabilities. Each case runs in a process of its own, which is stopped after LIMIT seconds.
 """
 
+import importlib
 import itertools
 import math
 import multiprocessing
@@ -111,8 +112,8 @@ def measured(work, *args):
         before, times = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, []
         while sum(times) < 0.3 and len(times) < 5:
             signal.setitimer(signal.ITIMER_PROF, LIMIT * (1 + (work is refusal)))
-            start, result = time.process_time(), work(*args)
-            times.append(time.process_time() - start)
+            start, result = time.thread_time(), work(*args)
+            times.append(time.thread_time() - start)
         grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
         sender.send((min(times), grown / (2**20 if sys.platform == "darwin" else 2**10), result))
 
@@ -124,6 +125,8 @@ def measured(work, *args):
     try:
         return receiver.recv()
     except EOFError:
+        process.join()
+        assert process.exitcode == -signal.SIGPROF, "the case failed"
         return None
     finally:
         process.join()
@@ -170,9 +173,7 @@ def refusals():
 
 def with_cudd(ground):
     """The least fixpoint of a program of yes-or-no choices, in our first order of them."""
-    from dd import cudd
-
-    manager = cudd.BDD()
+    manager = importlib.import_module("dd.cudd").BDD()
     manager.configure(reordering=False)
     manager.declare(*map(str, range(len(ground.choices))))
     order, closes, _ = diagrams._schedule(ground)
@@ -194,7 +195,8 @@ def with_cudd(ground):
 
 def beside_cudd():
     """Only the diagram is timed. CUDD's nodes would still have to be read out into arrays."""
-    for family, size in [(grid, 5), (streets, 5), (closure, 7), (network, 100)]:
+    importlib.import_module("dd.cudd")
+    for family, size in [(grid, 5), (closure, 7)]:
         programs = []
         circuits.decide = lambda ground, kept=programs: (
             kept.append(ground) or diagrams.decide(ground)

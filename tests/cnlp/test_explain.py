@@ -58,6 +58,12 @@ def test_a_misread_clue_of_a_sudoku_is_put_right(side):
     assert [digit for image, digit in read if torch.equal(image, clues[5])] == [grid[5]]
 
 
+def test_the_probability_of_a_large_sudoku_is_refused_before_its_rows_fill_the_memory():
+    program, grid = sudoku(9)
+    with pytest.raises(InputError, match="limit of 5,000,000 steps"):
+        program.probabilities("sudoku(Images, _)", Images=list(torch.rand(len(grid), 9)))
+
+
 def test_evidence_is_explained_and_the_impossible_is_not():
     program = Program.parse("0.1::a. 0.2::b. c :- a ; b. evidence(c).")
     assert "0.2 :: b  [chance]" in repr(program.explain()[0].proof)

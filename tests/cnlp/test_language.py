@@ -125,7 +125,8 @@ def test_a_sample_does_not_take_what_it_skipped_for_false():
     [
         ("0.5::a. 0.5::a. query(a).", {"a": 0.75}),
         ("b(1). b(2). 0.5::a :- b(_). query(a).", {"a": 0.75}),
-        ("1/4::a; 1/2::b <- true. c :- \\+ a, \\+ b. query(c). query(\\+ a).", {"c": 0.25, "\\+ a": 0.75}),
+        ("1/4::a; 1/2::b <- true. c :- \\+ a, \\+ b. query(c). query(\\+ a).",
+         {"c": 0.25, "\\+ a": 0.75}),
         ("P::a(P). query(a(0.25)).", {"a(0.25)": 0.25}),
         ("t(_)::a; t(_)::b; 0.5::c. t(_)::d. query(a). query(d).", {"a": 0.25, "d": 0.5}),
         ("0.5::a. 0.5::b. c :- a ; b. evidence(c). query(a).", {"a": 2 / 3}),

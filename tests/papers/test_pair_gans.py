@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from compolab import artifact
-from compolab.cnlp.training import seeded
+from compolab.cnlp.neural.training import seeded
 from compolab.papers.tran import pair_gans
 
 

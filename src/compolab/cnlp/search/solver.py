@@ -220,7 +220,9 @@ class Solver:
                     entry.answers[answer].append((plan, row))
                 continue
             entry.answers[answer] = [(plan, row)]
-            self.spend(len(entry.waiting) + 2 * self.every_class)
+            self.spend(len(entry.waiting))
+            if self.every_class and entry.waiting:  # as in `join`, wide rows count as several
+                self.spend(2 + len(entry.waiting) * (len(entry.waiting[0][1]) // NARROW_ROW))
             for place, asker in entry.waiting:
                 self._agenda[place].append(asker + answer)
             if len(entry.answers) > limit:
