@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from compolab import storage
-from compolab.cnlp.networks import NOISE_SIZE, Perceptron, as_arrays, as_input, check_arrays
-from compolab.cnlp.store import as_column, as_tensor, spelling
-from compolab.cnlp.training import (
+from compolab.cnlp.language.store import as_column, as_tensor, spelling
+from compolab.cnlp.neural.networks import NOISE_SIZE, Perceptron, as_arrays, as_input, check_arrays
+from compolab.cnlp.neural.training import (
     all_or_nothing,
     best_device,
     in_mode,
@@ -28,6 +28,10 @@ from compolab.errors import InputError, whole
 FORMAT: dict[str, Any] = {"kind": "CNLP neural predicate", "version": 2}
 CHUNK = 256
 """Rows in one call of a network at query time. Larger calls fall out of the CPU's cache."""
+
+
+def _are_alike(values: Sequence[Any]) -> bool:
+    return set(map(type, values)) == {Tensor} and len({(v.shape, v.dtype) for v in values}) == 1
 
 
 class Tensors:
@@ -51,6 +55,9 @@ class Tensors:
         if isinstance(values, Tensor | np.ndarray):
             batch = self._tensor(values)
             self._check(batch[:1])
+        elif len(values) and _are_alike(values):
+            self._check(values[:1])
+            batch = torch.stack(list(values))
         else:
             tensors = [self._tensor(value) for value in values]
             self._check(tensors)
