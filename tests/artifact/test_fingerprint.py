@@ -210,7 +210,7 @@ def test_a_job_is_keyed_by_the_source_that_it_reaches(text, monkeypatch):
     assert after_editing("artifact/runner.py") == before != after_editing("storage.py")
 
 
-@pytest.mark.parametrize("library", ["lark", "ltntorch", "pandas", "torch"])
+@pytest.mark.parametrize("library", ["networkx", "ltntorch", "pandas", "torch"])
 def test_a_librarys_version_is_part_of_every_key(library, monkeypatch):
     before = key()
     monkeypatch.setitem(fingerprint.versions(), library, fingerprint.versions()[library] + ".1")

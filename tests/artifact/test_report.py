@@ -1,6 +1,10 @@
-import pytest
+import shutil
 
-from compolab.artifact import folders, records, report
+import pandas as pd
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+
+from compolab.artifact import article, folders, records, report
 from compolab.cli import main
 
 CELLS = "Tran", "Table 5", "a | b <i>", "0.816", "0.80123", "0.75", "0.85", "", "5", "partly"
@@ -33,11 +37,34 @@ def test_a_cut_off_notebook_is_named(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("item", "linked"),
-    [("Figure 1", ["figure_01_a.png"]), ("Section 6", ["figure_01_a.png", "figure_12_b.png"])],
+    [
+        ("Figure 1", ["figure_01_a.png"]),
+        ("Appendix G, Figure 41", ["figure_40_41_b.png"]),
+        ("Figure 4", []),
+        ("Section 6", ["figure_01_a.png", "figure_40_41_b.png"]),
+    ],
 )
 def test_a_claim_links_to_its_own_figure(item, linked):
-    files = ["figure_01_a.png", "figure_01_a.pdf", "figure_12_b.png"]
+    files = ["figure_01_a.png", "figure_01_a.pdf", "figure_40_41_b.png"]
     assert report._evidence(CLAIM | {"item": item}, files) == linked
+
+
+def test_a_caption_is_the_tagged_cell_after_its_picture():
+    picture = new_output("display_data", metadata={"image/png": {"alt": "figure 04 05 curves"}})
+    caption = new_markdown_cell("*Both learn,\nand one is faster.*", metadata={"tags": ["caption"]})
+    notebook = new_notebook(cells=[new_code_cell(outputs=[picture]), caption])
+    assert report._captions(notebook) == {"Figures 4, 5: curves": "Both learn, and one is faster."}
+
+
+def test_the_article_takes_its_numbers_from_the_results_and_needs_them_all(tmp_path):
+    figures = shutil.copytree(PUBLISHED.parent, tmp_path / "figures")
+    means = pd.read_csv(figures / "beyond_sums_alone_means.csv")
+    means.assign(**{"sums right": 0.1234}).to_csv(figures / "beyond_sums_alone_means.csv")
+    assert "gets 12.3% of one-digit sums" in report.write(tmp_path).read_text(encoding="utf-8")
+    assert (tmp_path / article.PDF).read_bytes().startswith(b"%PDF")
+
+    records.note_run(figures, "56_sums_alone", {"quick": True})
+    assert "<article>" not in report.write(tmp_path).read_text(encoding="utf-8")
 
 
 def test_the_readme_shows_the_published_claims():

@@ -87,7 +87,7 @@ class Remembers:
 def test_a_model_that_keeps_state_scores_as_it_does_in_evaluate():
     table = leaderboard.standings(leaderboard.compete("mine", Remembers, seeds=1, scale=0.3))
     for row, test in zip(table.itertuples(), leaderboard.TESTS.values(), strict=True):
-        options = {"corruptions": [test.get("corruption")], "hard": "hard" in test, "scale": 0.3}
+        options = {"corruptions": [test.get("corruption", 0)], "hard": "hard" in test, "scale": 0.3}
         alone = aspects.evaluate(
             lambda seed: Remembers(seed), 1, aspects=[test["aspect"]], **options
         )

@@ -22,7 +22,7 @@ from compolab.errors import InputError
 
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range, types.EllipsisType})
 _LIBRARIES = (
-    *("lambeq", "lark", "llvmlite", "ltntorch", "networkx", "numba", "numpy", "opt-einsum"),
+    *("lambeq", "llvmlite", "ltntorch", "networkx", "numba", "numpy", "opt-einsum"),
     *("pandas", "scikit-learn", "scipy", "torch"),
 )
 _INSTALLED = tuple(

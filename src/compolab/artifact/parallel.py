@@ -89,6 +89,8 @@ def _compute(
         from compolab.artifact.cluster import on_cluster
 
         return on_cluster(scheduler, _receive, calls)
+    # loky replaces a worker whose memory has grown, loses no job, and says so in the notebook.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     watched = {"initializer": _end_with, "initargs": (os.getpid(),)}
     with joblib.parallel_config("loky", inner_max_num_threads=1, **watched):
         pool = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)

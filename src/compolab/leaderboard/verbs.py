@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from compolab.babi import Example
-from compolab.cnlp.circuits import Circuits
 from compolab.cnlp.neural import Neural, Symbols
+from compolab.cnlp.neural.training import seeded
+from compolab.cnlp.probability.circuits import Circuits
 from compolab.cnlp.program import Program
-from compolab.cnlp.training import seeded
 from compolab.errors import InputError
 
 RULES = Path(__file__).with_name("verbs.pl")

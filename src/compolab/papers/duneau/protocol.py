@@ -9,12 +9,7 @@ from typing import Any
 import pandas as pd
 
 from compolab import aspects, babi
-from compolab.discocirc.channel import Channel
-from compolab.discocirc.markov import Markov
-from compolab.discocirc.model import Model
-from compolab.discocirc.neural import Neural
-from compolab.discocirc.quantum import Quantum
-from compolab.discocirc.training import Curriculum
+from compolab.discocirc import Channel, Curriculum, Markov, Model, Neural, Quantum
 from compolab.errors import InputError, whole
 
 PAPER_MODELS = ("Quantum", "Curriculum", "Linear", "Non-linear")

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from compolab.cnlp.neural import Neural, Symbols, Tensors
-from compolab.cnlp.training import seeded
+from compolab.cnlp.neural.training import seeded
 from compolab.papers.tran.networks import DigitCNN, DigitCritic, DigitGenerator
 
 JUDGE_SEED = 1_000_003

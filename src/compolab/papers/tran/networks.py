@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from compolab.cnlp.networks import NOISE_SIZE
+from compolab.cnlp.neural.networks import NOISE_SIZE
 
 
 class Jitter(nn.Module):

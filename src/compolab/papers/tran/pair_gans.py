@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from compolab.cnlp.networks import NOISE_SIZE
 from compolab.cnlp.neural import Neural, Symbols, Tensors
-from compolab.cnlp.training import seeded
+from compolab.cnlp.neural.networks import NOISE_SIZE
+from compolab.cnlp.neural.training import seeded
 from compolab.errors import InputError
 from compolab.papers.tran.digits import digit_images
 from compolab.papers.tran.networks import DigitCritic, DigitGenerator

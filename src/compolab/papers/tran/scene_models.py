@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from compolab.cnlp.networks import Perceptron
 from compolab.cnlp.neural import Neural, Symbols, Tensors
-from compolab.cnlp.training import minimise, seeded
+from compolab.cnlp.neural.networks import Perceptron
+from compolab.cnlp.neural.training import minimise, seeded
 from compolab.papers.tran.scenes import PART_OF, TYPES, Boxes
 
 
