@@ -25,8 +25,8 @@
 #let trapezoid(share, column) = fixed(digits: 3, mean(
   "figures/table_05_trapezoid_simulated_errors.csv", column, ("types right": share),
 ))
-#let forgets(model, test) = fixed(mean(
-  "figures/forgetting_goals.csv", "median", model: model, aspect: test,
+#let forgets(model, test, of: "median") = fixed(mean(
+  "figures/forgetting_goals.csv", of, model: model, aspect: test,
 ))
 #let sums(digits) = percent(digits: 1, mean(
   "figures/beyond_sums_alone_means.csv", "sums right", network: "CNN", digits: digits,
@@ -150,13 +150,16 @@ in the asked place, the quantum model is right
 #percent(inside("right when someone else is there (paper: under 0.5)", "protocol")) of the time.
 
 The neural models are the difference. Ours score #cscore("productivity", neural) on productivity and
-#cscore("systematicity", neural) on systematicity, where the paper has about 0.52 and at most 0.5.
+#cscore("systematicity", neural) on systematicity, where the paper has about
+#claim("21", "cScore on productivity").reported and at most 0.5.
 Every headline claim that fails is a comparison with them, or a ceiling on them. They are also the
 part that we know least about, since the author's code has no neural model.
 
-Two of our choices bear on this. With hard questions, quantum less neural is
+Our own choices bear on this. With hard questions, quantum less neural is
 #gap("productivity", "hard questions") on productivity and #gap("systematicity", "hard questions") on
-systematicity, at one run a seed. With the author's quantum loss for the neural models too, it is
+systematicity, at one run a seed. With the learning rates as the paper's tables print them, ten times
+those of its text, it is #gap("productivity", "rates ×10") and #gap("systematicity", "rates ×10").
+Both are nearer to the paper. Giving the neural models the author's quantum loss is not:
 #gap("productivity", "both with the author's loss") and
 #gap("systematicity", "both with the author's loss"). So these verdicts say that the comparison is
 fragile. They do not show that the paper's own runs were wrong.
@@ -216,8 +219,9 @@ noun a random bit and each word a stochastic matrix. `Channel` gives each noun a
 a quantum channel. One bit a noun is provably enough for this task, and training finds that solution
 or one near it. The median cScores on productivity are #forgets("Markov", "productivity") and
 #forgets("Channel", "productivity"), and both models last far longer than the paper's (@long).
-Systematicity stays unsolved: on hard questions they score #forgets("Markov", "systematicity, hard")
-and #forgets("Channel", "systematicity, hard").
+Systematicity stays unreliable: on hard questions their worst runs score
+#forgets("Markov", "systematicity, hard", of: "min") and
+#forgets("Channel", "systematicity, hard", of: "min").
 
 #picture("figures/accuracy_by_length.png")[
   Accuracy against length, for models trained on stories of at most 8 sentences. "Sharpened" makes
@@ -233,7 +237,8 @@ it gets #sums("100") of those right, in one run.
 #fixed(mean("figures/leaderboard_table.csv", "seconds", model: "Quantum"), digits: 1) seconds on one
 core, where the paper reports hours, which is what makes the repeated runs possible. Any model with
 `fit` and `predict` can take Duneau's tests, and join a leaderboard that has an LSTM and a
-Transformer on it.
+Transformer on it. The DisCoCirc engine takes a grammar for another task, or lambeq's circuits, and
+the CNLP engine runs programs in the syntax of ProbLog and DeepProbLog.
 
 = Limits
 

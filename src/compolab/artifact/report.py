@@ -76,7 +76,7 @@ def with_results(readme: str, claims: list[Claim]) -> str:
     headlines = [claim for claim in claims if claim.get("headline")] or claims
     lines += ["", _row("Paper", "Claim", "Reported", "Measured", "Verdict"), "|---" * 5 + "|"]
     for claim in headlines:
-        link = f"[{claim['paper']}, {claim['item']}](notebooks/{claim['notebook']}.ipynb)"
+        link = f"[{claim['paper']}](notebooks/{claim['notebook']}.ipynb)"
         cells = claim["claim"], _short(claim["reported"]), _measured(claim)
         lines.append(_row(link, *cells, claim["verdict"]))
     return "\n".join([before + START, *lines, END + after])
