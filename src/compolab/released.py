@@ -35,7 +35,6 @@ MOVED = {
     "discocirc.process": "discocirc.semantics.process",
     "discocirc.quantum": "discocirc.semantics.quantum",
     "discocirc.tensors": "discocirc.semantics.tensors",
-    "discocirc.drawing": "discocirc.interop.drawing",
     "discocirc.export": "discocirc.interop",
     "discocirc.AXIOMS": "papers.duneau.axioms:AXIOMS",
     "discocirc.interpretation.AXIOMS": "papers.duneau.axioms:AXIOMS",

@@ -43,7 +43,9 @@ def server(monkeypatch):
         url = f"http://127.0.0.1:{running.server_port}"
         monkeypatch.setattr(data, "BABI_URL", url)
         monkeypatch.setattr(data, "PASCAL_URL", f"{url}/archive.tar.gz")
-        monkeypatch.setitem(data.BABI_SHA256, ("en", "test"), hashlib.sha256(STORY).hexdigest())
+        files = data._babi_files()
+        files["en", "test", "6"]["sha256"] = hashlib.sha256(STORY).hexdigest()
+        monkeypatch.setattr(data, "_babi_files", lambda: files)
         monkeypatch.setattr(data, "PASCAL_SHA256", data._files_checksum(FILES))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("COMPOLAB_OFFLINE")
@@ -133,7 +135,7 @@ def test_pascal_part_keeps_just_the_annotations_and_checks_them(server):
 
 @pytest.mark.skipif(not REAL_DATA, reason="COMPOLAB_DATA is not set")
 def test_the_checksums_are_those_of_the_real_files():
-    assert all(data.babi(size, split).is_file() for size, split in data.BABI_SHA256)
+    assert all(data.babi(*key).is_file() for key in data._babi_files())
     if (archive := data.pascal_part()).is_file():
         assert data._files_checksum(data._annotations(archive)) == data.PASCAL_SHA256
 

@@ -33,12 +33,6 @@ WORDNET_URL = (
     "3f8c12defd62c94cc512a693228906b019ff73b9/WN18RR/train.txt"
 )
 WORDNET_SHA256 = "038612e783c215ee5f3ca9fbfca27b8d0739be1028fe4ee7c174aecf0b83d5df"
-BABI_SHA256 = {
-    ("en", "train"): "5a133115ee35d475776df703ff605d145b11effbcdbf7e74861f9d5639246a5a",
-    ("en", "test"): "b108b16f1eccbd1c24df6dca2649079a7b2f10af7fd12d4c45a3393802de59e3",
-    ("en-10k", "train"): "602f379184bf3cb59660d0f7769d9c94ccdc1fc4d82dfe90bd460d985b1ff0c5",
-    ("en-10k", "test"): "b108b16f1eccbd1c24df6dca2649079a7b2f10af7fd12d4c45a3393802de59e3",
-}
 # Of the files inside, since the same files make a different archive each time they are packed.
 PASCAL_SHA256 = "e3165cca326b7059227ee2f41308269db0c806a3cf68a25d04bb4ff0db6a5f5a"
 MNIST_SHA256 = {
@@ -111,17 +105,26 @@ def _mnist_bytes(stem: str) -> np.ndarray:
     return np.frombuffer(raw, np.uint8)
 
 
-def babi(size: str, split: str) -> Path:
-    """The published bAbI 6 file: `size` is "en" or "en-10k", `split` is "train" or "test".
+def babi(size: str, split: str, task: int = 6) -> Path:
+    """A published bAbI file: `size` is "en" or, for task 6, "en-10k"; `split` "train" or "test".
 
     >>> babi("en-1k", "test")
     Traceback (most recent call last):
     compolab.errors.InputError: bAbI 6 has no file ('en-1k', 'test')...
     """
-    if (size, split) not in BABI_SHA256:
-        raise InputError(f"bAbI 6 has no file {(size, split)}. Use one of {list(BABI_SHA256)}.")
-    name = f"{size}/qa6_yes-no-questions_{split}.txt"
-    return _published_text(f"babi/{name}", f"{BABI_URL}/{name}", BABI_SHA256[size, split])
+    files = _babi_files()
+    if (key := (size, split, str(task))) not in files:
+        raise InputError(
+            f"bAbI {task} has no file {(size, split)}. Use 'en' with 'train' or 'test' and a task "
+            "from 1 to 20, or 'en-10k' for task 6."
+        )
+    name = f"{size}/{files[key]['file']}"
+    return _published_text(f"babi/{name}", f"{BABI_URL}/{name}", files[key]["sha256"])
+
+
+def _babi_files() -> dict[tuple[str, str, str], dict[str, str]]:
+    with shipped("babi_files.csv").open(encoding="utf-8", newline="") as file:
+        return {(row["size"], row["split"], row["task"]): row for row in csv.DictReader(file)}
 
 
 def wordnet() -> Path:

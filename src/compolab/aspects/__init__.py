@@ -4,7 +4,14 @@ from compolab.aspects.custom import by_length, by_pairings, by_synonyms, corrupt
 from compolab.aspects.evaluation import ASPECTS, evaluate, fit, predictions, split, summarise
 from compolab.aspects.length import CORRUPTIONS, overgeneralisation, productivity
 from compolab.aspects.pairs import NOUN_GROUPS, is_base, noun_group, pairings, systematicity
-from compolab.aspects.plotting import accuracy_by, add_legend, plot, plot_accuracy, plot_runs
+from compolab.aspects.plotting import (
+    accuracy_by,
+    add_legend,
+    plot,
+    plot_accuracy,
+    plot_runs,
+    to_latex,
+)
 from compolab.aspects.scores import cfact, clopper_pearson, cscore
 from compolab.aspects.splits import Split, validation_schemes
 from compolab.aspects.synonyms import structure, substitutivity, synonym_distance
@@ -40,5 +47,6 @@ __all__ = [
     "summarise",
     "synonym_distance",
     "systematicity",
+    "to_latex",
     "validation_schemes",
 ]

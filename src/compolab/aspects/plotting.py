@@ -1,4 +1,4 @@
-"""The two pictures that every model gets: scores (Figure 7) and accuracy by stratum (Figure 33)."""
+"""Showing any model's results: scores (Figure 7, or a table) and accuracy by stratum."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -28,12 +28,48 @@ def _labelled(frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
     return frame if "model" in frame else frame.assign(model="model")
 
 
-def plot(scores: pd.DataFrame, colours: Mapping[str, str] | None = None, columns: int = 4) -> Any:
+def _cscore_interval(runs: pd.DataFrame) -> tuple[float, float, float]:
+    """The mean and its interval, cut to the values that a cScore can take."""
+    mean, low, high = interval(runs["cscore"])
+    least = 1 - 1 / (1 - np.mean(runs.get("chance", 0.5)))
+    return mean, min(mean, max(low, least)), max(mean, min(high, 1.0))
+
+
+def to_latex(scores: pd.DataFrame) -> str:
+    r"""What `evaluate` returns as a booktabs table: each mean cScore, with its 95% interval.
+
+    >>> runs = {"aspect": "productivity", "corruption": 0, "cscore": [0.9, 0.96, 0.99]}
+    >>> print(to_latex(pd.DataFrame(runs).assign(model="R&D")))
+    \begin{tabular}{ll}
+    \toprule
+     & productivity \\
+    \midrule
+    R\&D & 0.95 [0.84, 1.00] \\
+    \bottomrule
+    \end{tabular}
+    """
+    scores, cells = _labelled(scores, "aspect", "corruption", "cscore"), {}
+    for (aspect, share), panel in scores.groupby(["aspect", "corruption"], sort=False):
+        cells[f"{aspect}, {share:.0%} corrupted" if share else aspect] = {
+            model: ("{:.2f} [{:.2f}, {:.2f}]" if len(runs) > 1 else "{:.2f}").format(
+                *_cscore_interval(runs)
+            )
+            for model, runs in panel.groupby("model", sort=False)
+        }
+    return pd.DataFrame(cells).to_latex(escape=True, na_rep="")
+
+
+def plot(
+    scores: pd.DataFrame,
+    colours: Mapping[str, str] | None = None,
+    columns: int = 4,
+    size: tuple[float, float] | None = None,
+) -> Any:
     """Draw what `evaluate` returns as Figure 7, and return the matplotlib figure.
 
     Add a "model" column to compare several, and a boolean "selected" one to star some runs.
     Overgeneralisation gets a panel for each corruption, and a row holds `columns` panels.
-    The dotted line is the accuracy of a blind guess.
+    The dotted line is the accuracy of a blind guess. `size` is (width, height) in inches.
 
     >>> from compolab import aspects, babi
     >>> scores = aspects.evaluate(lambda seed: babi.SHORTCUTS["always yes"], seeds=1, scale=0.3)
@@ -47,7 +83,7 @@ def plot(scores: pd.DataFrame, colours: Mapping[str, str] | None = None, columns
     panels = list(scores.groupby(["aspect", "corruption"], sort=False))
     columns = min(len(panels), whole(columns, "columns", 1))
     rows = -(-len(panels) // columns)
-    size = (max(6.0, columns * (1.3 + 0.55 * len(models))), 0.7 + 3.4 * rows)
+    size = size or (max(6.0, columns * (1.3 + 0.55 * len(models))), 0.7 + 3.4 * rows)
     figure, grid = pyplot.subplots(
         rows, columns, figsize=size, sharey=True, squeeze=False, layout="constrained"
     )
@@ -74,7 +110,7 @@ def plot_runs(axes: Any, x: float, runs: pd.DataFrame, colour: str) -> None:
     axes.plot([x - 0.22] * 2, [train, test], color=colour, linewidth=1)
     axes.plot(x - 0.22, train, "_", color=colour, markersize=11, markeredgewidth=2)
     axes.plot(x - 0.22, test, "x", color=colour, markersize=7)
-    mean, low, high = interval(runs["cscore"])
+    mean, low, high = _cscore_interval(runs)
     axes.errorbar(x, mean, [[mean - low], [high - mean]], fmt="o", color=colour, capsize=3)
     spread = x + np.linspace(0.16, 0.3, len(runs))
     axes.plot(spread, runs["cscore"], ".", color=colour, alpha=0.55, markersize=5)

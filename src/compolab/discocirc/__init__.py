@@ -3,7 +3,9 @@
 from typing import Any
 
 from compolab import released
+from compolab.discocirc.certificate import Certificate, certify
 from compolab.discocirc.diagram import Box, Diagram, Effect, Frame, Wire
+from compolab.discocirc.drawing import draw
 from compolab.discocirc.grammar import Grammar
 from compolab.discocirc.instance import Instance
 from compolab.discocirc.interop import (
@@ -14,7 +16,6 @@ from compolab.discocirc.interop import (
     to_qasm,
     to_tensornetwork,
 )
-from compolab.discocirc.interop.drawing import draw
 from compolab.discocirc.interpretation import fragment_overlaps, relative_overlaps, word_overlap
 from compolab.discocirc.model import Model
 from compolab.discocirc.saving import load
@@ -32,6 +33,7 @@ __all__ = [
     "ANSATZE",
     "AXIOMS",
     "Box",
+    "Certificate",
     "Channel",
     "Curriculum",
     "Diagram",
@@ -49,6 +51,7 @@ __all__ = [
     "Question",
     "Wire",
     "assertion",
+    "certify",
     "draw",
     "fragment",
     "fragment_overlaps",

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from compolab import aspects, babi
-from compolab.discocirc import Channel, Markov, Neural, Quantum
+from compolab.discocirc import Channel, Factor, Markov, Neural, Quantum
 from compolab.errors import InputError
 from compolab.leaderboard.readers import LSTM, Transformer
 from compolab.leaderboard.verbs import VerbLearner
@@ -24,6 +24,8 @@ TESTS: dict[str, dict[str, Any]] = {
     "overgeneralisation, 30%": {"aspect": "overgeneralisation", "corruption": 0.3},
 }
 
+_MARKOV: dict[str, list[Any]] = {"learning_rate": [0.05, 0.02, 0.15], "batch_size": [50, 20]}
+_CHANNEL: dict[str, list[Any]] = {"learning_rate": [0.02, 0.007, 0.05], "batch_size": [50, 20]}
 # Each entry may try six settings: three learning rates, and two values of one other setting.
 ENTRIES: dict[str, tuple[Callable[..., Any], dict[str, list[Any]]]] = {
     "Quantum": (Quantum, {"learning_rate": [5e-4, 2e-4, 1.5e-3], "layers": [3, 5]}),
@@ -32,8 +34,14 @@ ENTRIES: dict[str, tuple[Callable[..., Any], dict[str, list[Any]]]] = {
         {"learning_rate": [5e-4, 2e-4, 1.5e-3], "dimension": [36, 12]},
     ),
     "Non-linear": (Neural, {"learning_rate": [5e-4, 1.5e-3, 5e-3], "dimension": [12, 24]}),
-    "Markov": (Markov, {"learning_rate": [0.05, 0.02, 0.15], "batch_size": [50, 20]}),
-    "Channel": (Channel, {"learning_rate": [0.02, 0.007, 0.05], "batch_size": [50, 20]}),
+    "Markov": (Markov, _MARKOV),
+    "Channel": (Channel, _CHANNEL),
+    "Markov, shrunk": (partial(Markov, nouns="shrunk"), _MARKOV),
+    "Channel, shrunk": (partial(Channel, nouns="shrunk"), _CHANNEL),
+    "Factor": (
+        partial(Factor, states=2, nouns="shared"),
+        {"learning_rate": [0.1, 0.03, 0.3], "batch_size": [30, 60]},
+    ),
     "CNLP": (VerbLearner, {"rate": [0.1, 0.03, 0.3], "steps": [100, 300]}),
     "LSTM": (LSTM, {"learning_rate": [1e-2, 3e-3, 3e-2], "width": [32, 64]}),
     "Transformer": (Transformer, {"learning_rate": [3e-3, 1e-3, 1e-2], "width": [16, 32]}),

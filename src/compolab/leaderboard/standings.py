@@ -34,7 +34,7 @@ def plot(stories: pd.DataFrame, colours: Mapping[str, str]) -> tuple[Any, pd.Dat
     table = standings(stories)
     ranking = list(table.groupby("model")["cscore"].mean().sort_values(kind="stable").index)
     lowest = min(0.0, 1.1 * table["cscore"].min())
-    figure = pyplot.figure(figsize=(12, 8.5), layout="constrained")
+    figure = pyplot.figure(figsize=(12, 9), layout="constrained")
     halves = figure.add_gridspec(2, 1)
     top, bottom = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     tests = list(table.groupby("aspect", sort=False))
@@ -51,16 +51,38 @@ def plot(stories: pd.DataFrame, colours: Mapping[str, str]) -> tuple[Any, pd.Dat
     )
 
     numbers = [table.drop(columns=["seconds"])]
-    by_length = [test for test, _ in tests if test.startswith("productivity")]
-    for column, test in enumerate(by_length, 1):
-        axes = bottom.add_subplot(1, len(by_length), column)
-        curve = aspects.accuracy_by(stories[stories["aspect"] == test], "depth")
-        means = curve.assign(low=curve["accuracy"], high=curve["accuracy"])  # bands would blur
-        aspects.plot_accuracy(axes, means, colours, train_up_to=8)
-        axes.set_ylabel("accuracy, mean of the seeds")
-        axes.set(title=test, xlabel="sentences in the story", ylim=(0.4, 1.02))
-        numbers.append(curve.assign(aspect=test))
-    if by_length:
-        for label in axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9).texts:
-            label.set_parse_math(False)  # a model's name is text, even with a $ in it
+    for test, _ in tests:
+        if test.startswith("productivity"):
+            curve = aspects.accuracy_by(stories[stories["aspect"] == test], "depth")
+            numbers.append(curve.assign(aspect=test))
+    if numbers[1:]:
+        shown = [m for m in ranking[::-1] if m not in SHORTCUTS] or ranking
+        shown += [m for m in ranking if m in SHORTCUTS and m not in shown][-1:]
+        _by_length(bottom, pd.concat(numbers[1:]), shown, colours)
     return figure, pd.concat(numbers, ignore_index=True)
+
+
+def _by_length(
+    figure: Any, curves: pd.DataFrame, models: list[str], colours: Mapping[str, str]
+) -> None:
+    """A small panel for each model, since so many lines in one would tangle."""
+    columns = min(len(models), 6)
+    grid = figure.subplots(
+        -(-len(models) // columns), columns, sharex=True, sharey=True, squeeze=False
+    )
+    for axes, model in zip(grid.flat, models, strict=False):
+        colour = colours.get(model, "grey")
+        for test, rows in curves[curves["model"] == model].groupby("aspect"):
+            dashes = "--" if test.endswith("hard") else "-"
+            axes.plot(rows["depth"], rows["accuracy"], dashes, color=colour)
+            axes.fill_between(rows["depth"], rows["low"], rows["high"], fc=colour, alpha=0.12)
+        axes.axvline(8.5, color="k", linewidth=0.7)
+        axes.set_title(f"“{model}”" if model in SHORTCUTS else model, parse_math=False)
+        axes.set_ylim(0.4, 1.03)
+    for axes in grid.flat[len(models) :]:
+        axes.set_axis_off()
+    figure.supylabel("accuracy, 95% interval", size=10)
+    figure.supxlabel(
+        "Sentences in the story. Train is left of the line. Solid: usual questions. Dashed: hard.",
+        size=10,
+    )

@@ -161,9 +161,14 @@ def _program(
 
 @compiled
 def programs(
-    circuits: Circuits, questions: Questions, places: np.ndarray, caps: np.ndarray, limit: float
+    circuits: Circuits,
+    questions: Questions,
+    places: np.ndarray,
+    caps: np.ndarray,
+    limit: float,
+    stop: bool,
 ) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray, np.ndarray]:
-    """Each story's steps, legs and width, and `score_step`; stops at a story over the `limit`.
+    """Each story's steps, legs and width, and `score_step`; may `stop` at one over the `limit`.
 
     `places` says where each phrase lies in the table, and `caps` where each type's cap does.
     """
@@ -176,7 +181,7 @@ def programs(
         steps.append(found[0])
         legs.append(found[1])
         widths[story] = found[2]
-        if found[2] > limit or interrupted():
+        if (stop and found[2] > limit) or interrupted():
             break
     return steps, legs, widths, score_step
 

@@ -9,6 +9,7 @@ import torch
 from compolab.aspects.values import choice
 from compolab.discocirc.semantics.markov import Markov
 from compolab.discocirc.signature import PerType
+from compolab.errors import InputError
 
 
 @dataclass(kw_only=True, eq=False)
@@ -37,6 +38,8 @@ class Factor(Markov):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.loss = choice(self.loss, "loss", ("power", "log", "contrast"))
+        if self.rounded:
+            raise InputError("a Factor's boxes cannot be rounded. Use Markov(rounded=True).")
 
     def matrices(self, weights: torch.Tensor, arity: int) -> torch.Tensor:
         """The exponentials of the weights."""

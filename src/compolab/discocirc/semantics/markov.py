@@ -7,11 +7,15 @@ from typing import ClassVar
 import numpy as np
 import torch
 
+from compolab.aspects.values import flag
+from compolab.discocirc.kernels.adam import Adam
+from compolab.discocirc.model import Stories
 from compolab.discocirc.semantics.process import Process
 from compolab.discocirc.signature import PerType, of_type, per_type
 
 _IDENTITY_BIAS = 3.0
 _SPREAD = 0.5
+_ROUNDING = (0.4, 0.8)  # the shares of the epochs at which it starts, and is complete
 
 
 @dataclass(kw_only=True, eq=False)
@@ -19,6 +23,9 @@ class Markov(Process):
     """Each column of a box is a softmax, started at random near the identity.
 
     A wire has `states` states: one number for all, or a mapping from each type to its own.
+
+    With `rounded`, each column is a single 1, so no box leaks however long the story. Training
+    blends the softmax into its rounded form, and validation sees only the rounded model.
 
     >>> from compolab import babi
     >>> model = Markov(seed=0).initialise(babi.generate([8], 50))
@@ -30,12 +37,15 @@ class Markov(Process):
     learning_rate: float = 0.05
     batch_size: int = 20
     states: PerType = 2
+    rounded: bool = False
 
     discard: ClassVar[tuple[float, ...]] = (1.0, 1.0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.states = per_type(self.states, "states", 2, 4096)
+        self.rounded = flag(self.rounded, "rounded")
+        self._hardness = 1.0
 
     def size_of(self, kind: str) -> int:
         """The type's number of states, unless a subclass has a longer `discard`."""
@@ -54,4 +64,17 @@ class Markov(Process):
 
     def matrices(self, weights: torch.Tensor, arity: int) -> torch.Tensor:
         """The chance of each output, given each input."""
-        return weights.reshape(len(weights), prod(self.sizes(arity)), -1).softmax(dim=1)
+        soft = weights.reshape(len(weights), prod(self.sizes(arity)), -1).softmax(dim=1)
+        if not (self.rounded and arity):
+            return soft
+        fixed = soft.detach()
+        hard = torch.zeros_like(fixed).scatter_(1, fixed.argmax(dim=1, keepdim=True), 1.0)
+        # The last term is zero, and passes the softmax's gradient straight through the rounding.
+        return torch.lerp(fixed, hard, self._hardness) + (soft - fixed)
+
+    def _epoch(self, stories: Stories, order: np.ndarray, adam: Adam) -> float:
+        progress = len(self.checkpoints) / self.epochs
+        self._hardness = float(np.interp(progress, _ROUNDING, (0, 1)))
+        loss = super()._epoch(stories, order, adam)
+        self._hardness = 1.0
+        return loss

@@ -14,13 +14,14 @@ from compolab.discocirc.instance import Assertion
 from compolab.discocirc.kernels import calling, contraction, stories
 from compolab.discocirc.kernels.adam import Adam, adam_step
 from compolab.discocirc.kernels.loss import LOSSES
-from compolab.discocirc.model import Stories, Weights
+from compolab.discocirc.model import Examples, Stories, Weights
 from compolab.discocirc.semantics.table import Table
 from compolab.discocirc.semantics.tensors import MAX_BITS, TensorModel, act, axes_of, to_front
 from compolab.discocirc.signature import end
 from compolab.errors import InputError
 
 MAX_TRAINING_GB = 4
+_WIDEST = MAX_BITS + 1e-9
 
 
 @dataclass(kw_only=True, eq=False)
@@ -100,17 +101,23 @@ class Process(TensorModel):
             effect = act(self.matrix(box, weights).T, effect, axes_of(box, fragment))
         return effect.numpy()
 
+    def costs(self, examples: Examples) -> np.ndarray:
+        """The multiplications that answering each example takes; infinite if it is too wide."""
+        planned = self._plan(self.instances(examples, allow_empty=True))
+        steps, _, widths, _ = self._programs(planned, Table(self, planned.phrases), stop=False)
+        sides = [contraction.ROWS, contraction.COLUMNS, contraction.INNER]
+        found = [story[:, sides].prod(axis=1, dtype=float).sum() for story in steps[1:]]
+        return np.where(widths > _WIDEST, np.inf, found)
+
+    def _programs(self, planned: plan.Plan, table: Table, stop: bool) -> Any:
+        places = table.phrase_places, table.cap_places
+        circuits, questions = planned.circuits, planned.questions
+        return calling.call(stories.programs, circuits, questions, *places, _WIDEST, stop)
+
     @torch.inference_mode(False)
     def _prepare(self, planned: plan.Plan) -> tuple[Table, stories.Programs, np.ndarray]:
         table = Table(self, planned.phrases)
-        steps, legs, widths, score_step = calling.call(
-            stories.programs,
-            planned.circuits,
-            planned.questions,
-            table.phrase_places,
-            table.cap_places,
-            MAX_BITS + 1e-9,
-        )
+        steps, legs, widths, score_step = self._programs(planned, table, stop=True)
         self._refuse_bits(widths, list(self.lexicon.sizes.values()))
         step_start, leg_start = (plan.starts(map(len, part[1:])) for part in (steps, legs))
         steps, legs = np.concatenate(steps), np.concatenate(legs)
