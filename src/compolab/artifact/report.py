@@ -36,7 +36,8 @@ def write(folder: Path) -> Path:
         for name, run in runs.items()
     }
     cards = [{**c, "figures": _evidence(c, files.get(c["notebook"], []))} for c in claims]
-    titles, captions = {}, {}
+    titles: dict[str, str] = {}
+    captions: dict[str, str] = {}
     for path in sorted((folder / "notebooks").glob("*.ipynb")):
         notebook, own = read(path), [card for card in cards if card["notebook"] == path.stem]
         titles[path.stem] = _title(notebook) or path.stem
@@ -133,7 +134,7 @@ def _title(notebook: Any) -> str:
 
 def _captions(notebook: Any) -> dict[str, str]:
     """By figure: the text of the cell tagged "caption" that follows the cell that drew it."""
-    captions = {}
+    captions: dict[str, str] = {}
     for cell, after in pairwise(notebook.cells):
         if "caption" in after.metadata.get("tags", ()):
             shown = [o.get("metadata", {}).get("image/png", {}) for o in cell.get("outputs", ())]

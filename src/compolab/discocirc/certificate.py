@@ -61,11 +61,11 @@ def certify(model: Model, people: Nouns = 2, places: Nouns = 3, objects: Nouns =
     if not isinstance(model, Markov) or not model.rounded:
         raise InputError("only a rounded model can be certified. Fit Markov(rounded=True).")
     model.weights()  # refuses a model that is not fitted
-    cast = [
+    cast = (
         _wires(model, people, "P", "people", 1),
         _wires(model, places, "L", "places", 1),
         _wires(model, objects, "O", "objects", 0),
-    ]
+    )
     wires = Diagram(tuple(wire for kind in cast for wire in kind)).wires
     shape = [model.size_of(wire.type) for wire in wires]
     if prod(shape) > MAX_VALUES:
@@ -146,7 +146,7 @@ def _steps(
         for (verb, there, table), person, target in product(wordings.values(), people, targets):
             after, (a, b) = digits.copy(), map(wires.index, (person, target))
             after[a], after[b] = np.divmod(table[digits[a] * shape[b] + digits[b]], shape[b])
-            step = np.ravel_multi_index(tuple(after), shape).astype(np.uint16)
+            step = np.asarray(np.ravel_multi_index(tuple(after), shape), np.uint16)
             steps.append((Sentence(person.noun, verb, target.noun, there), step))
     if not any(sentence.moves for sentence, _ in steps):
         raise InputError("the model knows no move of task 6. Fit it on stories from `babi`.")

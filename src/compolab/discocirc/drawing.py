@@ -12,6 +12,7 @@ from compolab.discocirc.diagram import Box, Diagram, Effect, Frame, Wire
 
 _TALL, _GAP, _INSET = 1.5, 0.7, 0.45  # a label's height; the room between rows, and inside frames
 _WIRE_COLOURS = ("#0072B2", "#009E73", "#D55E00", "#882255", "#999933", "#332288")
+_TASK_6 = ["P", "L", "O"]
 
 Part = Box | Frame | Effect
 
@@ -123,6 +124,8 @@ def draw(
     axes.set_axis_off()
 
     types = list(dict.fromkeys(wire.type for wire in wires))
+    if set(types) <= set(_TASK_6):  # one colour a type, in every picture
+        types = _TASK_6
     colour = {wire: _WIRE_COLOURS[types.index(wire.type) % len(_WIRE_COLOURS)] for wire in wires}
     text = {"ha": "center", "va": "center", "size": size, "parse_math": False, "zorder": 1000}
     for wire in wires:

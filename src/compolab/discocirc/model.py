@@ -257,7 +257,7 @@ class Model(ABC):
                     "loss": loss,
                     "train": self._accuracy(stories, taught) if epoch % 3 == 0 else np.nan,
                     "valid": scored[0],
-                    "score": scored[0] if harder is None else cscore(*scored[:2], chance=chance),
+                    "score": scored[0] if harder is None else cscore(scored[0], scored[1], chance),
                 }
             )
         self.history = pd.DataFrame(rows)
@@ -367,8 +367,9 @@ class Model(ABC):
     def diagram(self, example: Instance | Example) -> Any:
         """An example's `Question`, or an instance itself, if the model knows all its words."""
         self._plan(self.instances([example]))
-        is_example = isinstance(example, Example)
-        return task6.question_diagram(example, self.in_wire) if is_example else example
+        if isinstance(example, Example):
+            return task6.question_diagram(example, self.in_wire)
+        return example
 
     def assertion(self, person: str, place: str, answer: bool) -> Diagram:
         """The diagram that this model gives to "`person` is (not) in the `place`"."""

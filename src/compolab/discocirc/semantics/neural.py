@@ -149,7 +149,7 @@ class Neural(Model):
             plan.refuse_wide(-(-8 * tape // 10**9), MAX_TRAINING_GB, "GB")
         widest = layout.layers[:, 1:].max()
         scores, losses = np.zeros(len(planned.questions.assertion)), np.zeros(len(order))
-        work = feedforward.Work(
+        work = feedforward.Work(  # type: ignore[call-arg]
             *np.empty((2, wires.max(initial=0))),
             _aligned(tape.max(initial=0) if batch else 2 * widest),
             _aligned(widest),

@@ -171,7 +171,7 @@ class Quantum(TensorModel):
         (layout, amplitudes), questions = stories.prepared, stories.plan.questions
         rows = max(layout.node_rows.max(), 2 ** np.diff(layout.join_start).max(initial=0))
         scores, losses = np.zeros(len(questions.assertion)), np.zeros(len(order))
-        work = statevector.Work(
+        work = statevector.Work(  # type: ignore[call-arg]
             *np.empty((2, layout.node_start[-1]), complex),
             np.zeros(len(layout.node_rows), bool),
             np.empty((len(layout.gates), 2)),

@@ -76,8 +76,8 @@ class Table:
                 _ONE * np.eye(rows, dtype=np.int64), (longest[rows], len(group), 1, 1)
             )
             for slot, number in enumerate(group):
-                for depth, (word, positions) in enumerate(phrases[number].boxes):
-                    factors[depth, slot] = _embedded(places[word], positions, phrases[number].sizes)
+                for depth, (box, positions) in enumerate(phrases[number].boxes):
+                    factors[depth, slot] = _embedded(places[box], positions, phrases[number].sizes)
                 self.phrase_places[number], at = at, at + rows * rows
             self.factors.append(torch.from_numpy(factors))
 
