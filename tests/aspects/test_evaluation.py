@@ -84,3 +84,14 @@ def test_one_call_draws_the_scores():
     dots = [line for line in figure.axes[-1].lines if line.get_marker() == "."]
     assert np.array_equal(dots[0].get_ydata(), [-1.0, -1.0])
     pyplot.close(figure)
+
+
+def test_a_plot_takes_a_size_and_keeps_its_intervals_in_range():
+    scores = aspects.evaluate(lambda seed: Reader(), 3, aspects=["productivity"], scale=0.3)
+    scores["cscore"] = [1.0, 1.0, 0.4]
+    figure = aspects.plot(scores, size=(5, 3))
+    (bar,) = figure.axes[0].collections
+    assert tuple(figure.get_size_inches()) == (5, 3)
+    assert bar.get_segments()[0][:, 1].max() == pytest.approx(1)
+    assert "0.80 [-0.06, 1.00]" in aspects.to_latex(scores)
+    pyplot.close(figure)
