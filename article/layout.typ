@@ -9,14 +9,20 @@
   found.first()
 }
 
-// The mean of a column, over the rows that have the given cells.
-#let mean(path, column, ..cells) = {
-  let rows = csv(path, row-type: dictionary)
+// The rows of a CSV that have the given cells.
+#let rows(path, ..cells) = {
+  let found = csv(path, row-type: dictionary)
   for (name, wanted) in cells.named() + cells.pos().sum(default: (:)) {
-    rows = rows.filter(row => row.at(name) in (wanted,).flatten())
+    found = found.filter(row => row.at(name) in (wanted,).flatten())
   }
-  assert(rows.len() > 0, message: path + " has no row with " + repr(cells))
-  rows.map(row => float(row.at(column))).sum() / rows.len()
+  found
+}
+
+// The mean of a column over those rows.
+#let mean(path, column, ..cells) = {
+  let found = rows(path, ..cells)
+  assert(found.len() > 0, message: path + " has no row with " + repr(cells))
+  found.map(row => float(row.at(column))).sum() / found.len()
 }
 
 #let fixed(value, digits: 2) = {
