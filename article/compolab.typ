@@ -101,7 +101,7 @@ _inconclusive_ otherwise. It is _not comparable_ if we lack the paper's data.
 = What the papers do
 
 *Duneau.* A story is a few sentences such as "Clara went to the park. Bill took the milk.", and the
-question is "Is Clara in the park?" This is task 6 of the bAbI set @weston2016. The DisCoCirc framework turns a
+question is "Is Clara in the park?" This is task 6 of the bAbI set @weston2015. The DisCoCirc framework turns a
 story into a diagram, with a wire for each noun and a box for each word. A model gives each box a
 meaning: a small quantum circuit, or a small neural network. It answers by comparing the story with
 two _assertions_, "Clara is in the park" and "Clara is not in the park".

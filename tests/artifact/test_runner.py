@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from compolab import InputError
-from compolab.artifact import folders, records, runner
+from compolab.artifact import folders, notebook, records, runner
 from compolab.cli import main
 
 
@@ -220,3 +220,13 @@ def test_help_loads_no_heavy_library():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "argparse" in loaded
     assert not {"numpy", "pandas", "torch"} & set(loaded)
+
+
+def test_a_saved_notebook_keeps_no_dead_widget(tmp_path):
+    dead = {"application/vnd.jupyter.widget-view+json": {"model_id": "1"}, "text/plain": "Box()"}
+    shown = [nbformat.v4.new_output("display_data", data) for data in (dead, {"text/plain": "7"})]
+    cell = nbformat.v4.new_code_cell("box", outputs=shown, execution_count=1)
+    notebook.save(
+        nbformat.v4.new_notebook(cells=[cell]), tmp_path / "a.ipynb", show_parameters=False
+    )
+    assert notebook.read(tmp_path / "a.ipynb").cells[0].outputs == shown[1:]

@@ -22,6 +22,7 @@ from compolab.errors import InputError
 from compolab.storage import atomic
 
 INJECTED = "injected-parameters"
+_WIDGET = "application/vnd.jupyter.widget-view+json"
 # The runner says what failed. Unheard, papermill's own account would go to stderr as well.
 logging.getLogger("papermill").addHandler(logging.NullHandler())
 
@@ -129,6 +130,8 @@ def save(notebook: NotebookNode, path: Path, *, show_parameters: bool) -> None:
             cell.metadata.pop("tags", None)
     ran = [cell for cell in notebook.cells if cell.get("execution_count")]
     for number, cell in enumerate(ran, 1):
+        # Without its kernel, a widget would show as an error.
+        cell.outputs = [shown for shown in cell.outputs if _WIDGET not in shown.get("data", ())]
         for part in (cell, *cell.outputs):
             if "execution_count" in part:
                 part.execution_count = number
