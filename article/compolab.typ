@@ -46,10 +46,10 @@ they were trained on. Tran @tran2021 writes logic programs in which a predicate 
 and any argument can be the unknown. We rebuilt both and judged #claims.len() claims. Of the
 #headlines.len() in the abstracts and conclusions, #count(headlines, "replicated") replicate,
 #count(headlines, "not replicated") do not, and the rest we cannot settle. Duneau's quantum model
-behaves much as described, but our neural models do better than the paper's, so the comparisons
+behaves much as described, but our neural models do better than the paper's, so most comparisons
 between the two do not come back. Tran's results hold wherever we have the data. We add models that
-can forget, which pass #tasks(passed: "True").len() of the 20 bAbI tasks and can be proved right on stories of
-any length, and learning through a program's rules.
+can forget, which pass #tasks(passed: "True").len() of the 20 bAbI tasks when given a grammar,
+and can be proved right on stories of any length, and learning through a program's rules.
 
 = The headline claims
 
@@ -170,8 +170,11 @@ systematicity, at one run a seed. With the learning rates as the paper's tables 
 those of its text, it is #gap("productivity", "rates ×10") and #gap("systematicity", "rates ×10").
 Both are nearer to the paper, though neither closes the gap on substitutivity. Giving the neural models the author's quantum loss is no nearer:
 #gap("productivity", "both with the author's loss") and
-#gap("systematicity", "both with the author's loss"). So these verdicts say that the comparison is
-fragile. They do not show that the paper's own runs were wrong.
+#gap("systematicity", "both with the author's loss"). Selection matters too. The paper picks its runs
+on stories that already hold new pairings. With one run a seed and no such stories, the non-linear
+model's median on systematicity is only
+#fixed(mean("figures/shrunk_medians.csv", "median", model: "Non-linear", aspect: "own nouns, usual questions")).
+So these verdicts say that the comparison is fragile. They do not show that the paper's own runs were wrong.
 
 == Tran
 

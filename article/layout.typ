@@ -35,8 +35,8 @@
 #let interval(c) = fixed(c.measured) + " [" + fixed(c.low) + ", " + fixed(c.high) + "]"
 #let count(rows, verdict) = rows.filter(c => c.verdict == verdict).len()
 
-#let picture(path, width: 100%, caption) = context figure(
-  if target() == "html" { image(path) } else { image(path, width: width) },
+#let picture(path, width: 100%, caption) = figure(
+  context if target() == "html" { image(path) } else { image(path, width: width) },
   caption: caption,
   placement: auto,
 )
@@ -74,7 +74,7 @@
 }
 
 #let article(name, body) = context {
-  set heading(numbering: "1")
+  set heading(numbering: "1.1")
   set bibliography(style: "ieee")
   if target() == "html" { return body }
   set page(paper: "a4", margin: (x: 2.4cm, y: 2.3cm), numbering: "1")

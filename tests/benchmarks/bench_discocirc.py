@@ -250,7 +250,6 @@ if __name__ == "__main__":
         "qulacs backprop, pruned": (qulacs_step, cut),
         "PennyLane lightning adjoint, pruned": (lightning_step, cut),
         "lambeq PytorchQuantumModel, pruned": (lambeq_step, cut),
-        "lambeq PytorchQuantumModel, whole stories": (lambeq_step, STORIES),
     }
     for name, (measure, examples) in peers.items():
         took, ours = measure(examples), kernel()

@@ -43,6 +43,8 @@ def test_columns_are_chosen_and_kept_as_text(tmp_path):
         ("A title\na,b\n1,2", "line 2: has 2 cells"),
         ("a,b\n1,2\n\n3,", "line 4: column 'b' is empty"),
         ('a,b\n"1,2', "Check the quotes"),
+        ("a;b\nx;30\ny;1.200", "line 3: the point in '1.200' may mark thousands"),
+        ("a,b\nx,３０\ny,4\nz,5", "line 2: column 'b' holds numbers"),
         ("a;b\nx;1,5", "line 2: column 'b' holds numbers"),
         ("a\n1\n2\nN/A", "line 4: column 'a' holds numbers"),
     ],

@@ -2,7 +2,10 @@
 
 import json
 import re
+import shutil
+import tempfile
 from pathlib import Path
+from typing import Any
 
 from compolab.artifact import folders, records
 from compolab.artifact.records import Claim
@@ -38,14 +41,16 @@ def write(folder: Path, claims: list[Claim]) -> str:
         or not all(name in written and (folder / "figures" / name).is_file() for name in wanted)
     ):
         return ""
-    files = {f"figures/{name}": (folder / "figures" / name).read_bytes() for name in wanted}
-    files |= {"main.typ": text, "claims.json": json.dumps(claims).encode()}
-    files |= {name: (SOURCE / name).read_bytes() for name in ("layout.typ", "references.bib")}
     try:
-        pdf, html = (
-            typst.compile(files, format=kind, ignore_system_fonts=True)  # type: ignore[call-overload]
-            for kind in ("pdf", "html")
-        )
+        with tempfile.TemporaryDirectory() as scratch:
+            root = shutil.copytree(SOURCE, Path(scratch, "article"))
+            (root / "claims.json").write_text(json.dumps(claims), encoding="utf-8")
+            (root / "figures").mkdir()
+            for name in wanted:
+                shutil.copy(folder / "figures" / name, root / "figures")
+            compiler = typst.Compiler(root / "compolab.typ", ignore_system_fonts=True)
+            pdf: Any = compiler.compile(format="pdf")
+            html: Any = compiler.compile(format="html")
     except typst.TypstError as error:
         raise InputError(
             f"{SOURCE / 'compolab.typ'} does not fit the results in {folder}: {error}. "

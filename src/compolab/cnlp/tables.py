@@ -14,6 +14,7 @@ from compolab.storage import PathLike
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})?")
 _LOCAL_NUMBER = re.compile(r"[-+−]?[0-9]+([,. '’\xa0\u202f][0-9]+)*")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 def read_text(path: PathLike) -> str:
@@ -27,7 +28,7 @@ def read_table(
     path: PathLike, header: bool, columns: Sequence[Any] | None, atoms: Collection[Any] | bool
 ) -> tuple[list[tuple[Any, ...]], int]:
     """The rows of a table, and its width. See `Program.read_facts`."""
-    lines, rows = _cells(path)
+    lines, rows, separator = _cells(path)
     names: list[Any] = rows.pop(0) if header else list(range(len(rows[0])))
 
     def place(column: Any) -> int:
@@ -51,12 +52,20 @@ def read_table(
                 f"{cells[odd]!r:.40} is not written like -1234.5. Mend it, check header=, or keep "
                 f"the column as text with atoms=[{names[number]!r}]."
             )
+        pointed = [n for n, cell in enumerate(cells) if not _INTEGER.fullmatch(cell)]
+        # Where semicolons are the custom, a point often groups thousands.
+        unclear = separator == ";" and all(_THOUSANDS.fullmatch(cells[n]) for n in pointed)
+        if number not in kept and unclear and 0 < len(pointed) < len(cells):
+            raise InputError(
+                f"{path}, line {lines[header + pointed[0]]}: the point in {cells[pointed[0]]!r} "
+                "may mark thousands. Remove it if so, and otherwise save the table with commas."
+            )
         found.append(cells if number in kept else _typed(cells))
     return list(zip(*found, strict=True)), len(chosen)
 
 
-def _cells(path: PathLike) -> tuple[list[int], list[list[str]]]:
-    """The rows that are not blank, and the line of each."""
+def _cells(path: PathLike) -> tuple[list[int], list[list[str]], str]:
+    """The line of each row that is not blank, those rows, and the separator."""
     text = read_text(path)
     first = re.sub(r'"[^"]*"', "", text[:10_000]).lstrip("\n").partition("\n")[0]
     separator = next((mark for mark in "\t;" if mark in first), ",")
@@ -79,12 +88,12 @@ def _cells(path: PathLike) -> tuple[list[int], list[list[str]]]:
                 f"{path}, line {line}: has {len(row)} cells, and line {lines[0]} has "
                 f"{len(rows[0])}. Remove titles and notes, and quote cells that hold {separator!r}."
             )
-    return lines, rows
+    return lines, rows, separator
 
 
 def _odd_number(cells: list[str]) -> int | None:
     """Where a column that is mostly numbers has something else, unless all are plain digits."""
-    if all(cell.isdigit() for cell in cells):
+    if all(cell.isascii() and cell.isdigit() for cell in cells):
         return None
     odd = [
         n
