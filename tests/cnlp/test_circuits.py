@@ -132,3 +132,12 @@ def test_the_verb_learner_finds_the_movement_verbs_and_generalises():
     assert model.n_parameters == 26 and model.predict([]).shape == (0,)
     unseen = babi.Example.parse("Ann moved back to the shed.", "Is Ann in the yard?")
     assert model.predict([unseen]).tolist() == [False]
+
+
+def test_fit_trains_a_network_that_was_put_in_after_compiling():
+    coin = Neural([Tensors(1), Symbols([0, 1])], {1: torch.nn.Linear(1, 2)})
+    program = Program.parse("heads(A) :- coin(A, 1).").bind("coin", coin)
+    circuits = program.compile("heads(A)", A=[torch.ones(1)])
+    coin.networks["1"] = torch.nn.Linear(1, 2)
+    circuits.fit(epochs=100, rate=0.1)
+    assert circuits.log_probability().exp().item() > 0.99

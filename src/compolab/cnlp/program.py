@@ -262,8 +262,7 @@ class Program:
         largest = max((sum(getattr(t, "size", 1) for t in key) for key in keys), default=1)
 
         def work(planner: Planner) -> Circuits:
-            modules = [source.module for source in planner.sources()]
-            circuits = Circuits(question.store, modules, has_evidence)
+            circuits = Circuits(question.store, list(planner.sources()), has_evidence)
             stride = max(1, SYMBOLS_PER_ROUND // max(1, largest))
             while batch := keys[len(circuits) : len(circuits) + stride]:
                 solver = question.solver(planner, True, len(batch))

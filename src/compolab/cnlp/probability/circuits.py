@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from compolab.cnlp.language.store import Carriers, Store, as_column
 from compolab.cnlp.language.terms import Datum, replace
@@ -71,9 +71,9 @@ class Circuits:
     """
 
     def __init__(
-        self, store: Store | None = None, modules: Sequence[nn.Module] = (), evidence: bool = False
+        self, store: Store | None = None, sources: Sequence[Any] = (), evidence: bool = False
     ) -> None:
-        self._store, self._modules, self._has_evidence = store or Store(), modules, evidence
+        self._store, self._sources, self._has_evidence = store or Store(), sources, evidence
         self._diagrams: list[Diagram] = []
         self._numbers: dict[Choice, int] = {}
         self._choices: list[Choice] = []
@@ -154,4 +154,6 @@ class Circuits:
             no = torch.log(-torch.expm1(yes.clamp(max=-1e-12)))
             return -torch.where(wanted[undecided[batch]], yes, no).mean()
 
-        return minimise(loss, self._modules, len(undecided), **options)
+        # Looked up now, since a predicate may have been given another network since `compile`.
+        modules = [source.module for source in self._sources]
+        return minimise(loss, modules, len(undecided), **options)
