@@ -4,27 +4,16 @@ from itertools import product
 
 import numpy as np
 import pytest
-import torch
 
 from compolab import InputError, aspects, babi, discocirc
 from compolab.discocirc import certificate
+from tests.discocirc.construction import solved
 
-COPY, SAY_YES, FLIP_PERSON = [0, 3, 0, 3], [3, 3, 3, 3], [2, 3, 0, 1]
-SOLUTION = {"to.bottom": COPY, "is.bottom": SAY_YES, "not.bottom": FLIP_PERSON}
 CAST = {"people": ["Andrew", "Bill"], "places": ["park", "office"], "objects": ["milk"]}
 
 
-def built(coin=0.25, **boxes):
-    """The solution of docs/forgetting.md, with some boxes replaced: an output for each input."""
-    model, special = discocirc.Markov(rounded=True), SOLUTION | boxes
-    for word, logits in model.initialise(babi.generate([8], 100)).weights().items():
-        if "/" in word:
-            chances = np.array([1 - coin, coin] if word.endswith("/L") else [1.0, 0.0])
-        else:
-            identity = np.eye(int(len(logits) ** 0.5))
-            chances = identity[:, special[word]] if word in special else identity
-        logits[:] = torch.log(torch.from_numpy(chances).flatten() + 1e-300)
-    return model
+def built(**changes):
+    return solved(discocirc.Markov(rounded=True).initialise(babi.generate([8], 100)), **changes)
 
 
 def all_stories(depth):

@@ -1,30 +1,16 @@
 """The exact solution of docs/forgetting.md: one bit a noun answers every story."""
 
-import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compolab import babi, discocirc
 from compolab.papers.duneau.axioms import AXIOMS
-
-COIN = 0.25
-# A box on (person, place) as the output for each input 00, 01, 10, 11. The rest do nothing.
-COPY, SAY_YES, FLIP_PERSON = [0, 3, 0, 3], [3, 3, 3, 3], [2, 3, 0, 1]
+from tests.discocirc.construction import COIN, solved
 
 
 def constructed(examples):
-    model = discocirc.Markov().initialise(examples)
-    special = {"to.bottom": COPY, "is.bottom": SAY_YES, "not.bottom": FLIP_PERSON}
-    for word, logits in model.weights().items():
-        if "/" in word:
-            chances = np.array([1 - COIN, COIN] if word.endswith("/L") else [1.0, 0.0])
-        else:
-            identity = np.eye(int(len(logits) ** 0.5))
-            chances = identity[:, special[word]] if word in special else identity
-        logits[:] = torch.log(torch.from_numpy(chances).flatten() + 1e-300)
-    return model
+    return solved(discocirc.Markov().initialise(examples))
 
 
 @settings(max_examples=15, deadline=None)

@@ -52,12 +52,9 @@ def read_table(
                 f"{cells[odd]!r:.40} is not written like -1234.5. Mend it, check header=, or keep "
                 f"the column as text with atoms=[{names[number]!r}]."
             )
-        pointed = [n for n, cell in enumerate(cells) if not _INTEGER.fullmatch(cell)]
-        # Where semicolons are the custom, a point often groups thousands.
-        unclear = separator == ";" and all(_THOUSANDS.fullmatch(cells[n]) for n in pointed)
-        if number not in kept and unclear and 0 < len(pointed) < len(cells):
+        if number not in kept and separator == ";" and (odd := _thousands(cells)) is not None:
             raise InputError(
-                f"{path}, line {lines[header + pointed[0]]}: the point in {cells[pointed[0]]!r} "
+                f"{path}, line {lines[header + odd]}: the point in {cells[odd]!r} "
                 "may mark thousands. Remove it if so, and otherwise save the table with commas."
             )
         found.append(cells if number in kept else _typed(cells))
@@ -102,6 +99,13 @@ def _odd_number(cells: list[str]) -> int | None:
     ]
     words = [n for n in odd if not _LOCAL_NUMBER.fullmatch(cells[n])]
     return (words or odd)[0] if odd and 2 * len(words) < len(cells) else None
+
+
+def _thousands(cells: list[str]) -> int | None:
+    """Where whole numbers meet ones like 1.200, which a table with semicolons may mean as 1200."""
+    pointed = [n for n, cell in enumerate(cells) if not _INTEGER.fullmatch(cell)]
+    unclear = all(_THOUSANDS.fullmatch(cells[n]) for n in pointed)
+    return pointed[0] if unclear and 0 < len(pointed) < len(cells) else None
 
 
 def _typed(cells: list[str]) -> list[Any]:
