@@ -19,7 +19,7 @@ import problog
 import torch
 
 from compolab import InputError, cnlp
-from compolab.cnlp.probability import circuits, diagrams
+from compolab.cnlp.probability import circuits, diagrams, orders
 from compolab.cnlp.probability.ground import FAILS
 
 LIMIT = 6
@@ -176,7 +176,7 @@ def with_cudd(ground):
     manager = importlib.import_module("dd.cudd").BDD()
     manager.configure(reordering=False)
     manager.declare(*map(str, range(len(ground.choices))))
-    order, closes, _ = diagrams._schedule(ground)
+    order, closes, _ = orders.of_atoms(ground)
     atoms, bodies, literals = (part.tolist() for part in ground[:3])
     holds, members = [manager.false] * len(order), []
     for atom, again in zip(order.tolist(), closes, strict=True):

@@ -4,8 +4,7 @@ In a diagram each path tests a choice at most once, and two paths exclude each o
 probability is a plain sum of products, however the proofs overlap or reuse an input.
 
 A node is its place in `cells`, which holds the level of its choice and then a child for each
-outcome. The size of a diagram depends on the order of the choices, so three orders are tried:
-breadth first from the query, upward from the facts, and depth first.
+outcome. The size of a diagram depends on the order of the choices, so three orders are tried.
 """
 
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compolab.cnlp.probability.ground import FAILS, HOLDS, Ground
+from compolab.cnlp.probability.orders import of_atoms, other_levels
 from compolab.cnlp.search.solver import TooMany
 from compolab.compiling import compiled, inlined
 
@@ -163,50 +163,6 @@ def _add_body(total: int, literals: Any, levels: Any, holds: Any, state: Any) ->
 
 
 @compiled
-def _components(atoms: Any, bodies: Any, literals: Any) -> tuple[Any, Any]:
-    """Tarjan's algorithm: the atoms, each after those that it needs unless they share a cycle, and
-    whether each is the last of its cycle."""
-    count = len(atoms) - 1
-    order, closes = np.empty(count, np.int64), np.zeros(count, np.bool_)
-    seen, low, cursor = (
-        np.zeros(count, np.int64),
-        np.empty(count, np.int64),
-        np.empty(count, np.int64),
-    )
-    path, pending = np.empty(count, np.int64), np.empty(count, np.int64)
-    clock = waiting = done = 0
-    for root in range(count):
-        path[0], depth = root, int(seen[root] == 0)
-        while depth:
-            atom = path[depth - 1]
-            if not seen[atom]:
-                clock += 1
-                seen[atom], low[atom], cursor[atom] = clock, clock, bodies[atoms[atom]]
-            if cursor[atom] < bodies[atoms[atom + 1]]:
-                need, is_atom = literals[cursor[atom], 0], literals[cursor[atom], 1] < 0
-                if is_atom and not seen[need]:
-                    path[depth] = need
-                    depth += 1
-                    continue
-                if is_atom:
-                    low[atom] = min(low[atom], low[need])
-                cursor[atom] += 1
-                continue
-            depth -= 1
-            pending[waiting] = atom
-            waiting += 1
-            if low[atom] == seen[atom]:
-                first = waiting
-                while first and seen[pending[first - 1]] >= seen[atom]:
-                    first -= 1
-                for n in range(first, waiting):
-                    order[done], low[pending[n]] = pending[n], count + 1
-                    done += 1
-                waiting, closes[done - 1] = first, True
-    return order, closes
-
-
-@compiled
 def _eliminate(
     program: Any, members: Any, used: int, places: Any, levels: Any, holds: Any, state: Any
 ) -> bool:
@@ -290,48 +246,6 @@ def _decide(program: Any, schedule: Any, levels: Any, state: Any) -> tuple[Any, 
 
 
 @compiled
-def _depth_first(program: Any, roots: int, choices: int) -> Any:
-    """Each choice's level, in the order that a walk down each body in turn meets them."""
-    atoms, bodies, literals = program
-    levels, met = np.full(choices, -1, np.int64), np.zeros(len(atoms), np.bool_)
-    ahead, waiting, count = np.empty(len(literals), np.int64), 0, 0
-    for literal in range(bodies[atoms[roots]]):
-        ahead[0], waiting = literal, 1
-        while waiting:
-            waiting -= 1
-            subject, outcome = literals[ahead[waiting], 0], literals[ahead[waiting], 1]
-            if outcome >= 0 and levels[subject] < 0:
-                levels[subject], count = count, count + 1
-            elif outcome < 0 and not met[subject]:
-                met[subject] = True
-                for n in range(bodies[atoms[subject + 1]] - 1, bodies[atoms[subject]] - 1, -1):
-                    ahead[waiting] = n
-                    waiting += 1
-    return levels
-
-
-@compiled
-def _heights(program: Any, order: Any, choices: int) -> Any:
-    """For each choice, the least height above the facts at which a rule depends on it."""
-    atoms, bodies, literals = program
-    heights, first_use = np.zeros(len(order), np.int64), np.full(len(order), len(order))
-    for atom in order:
-        for n in range(bodies[atoms[atom]], bodies[atoms[atom + 1]]):
-            if literals[n, 1] < 0:
-                heights[atom] = max(heights[atom], heights[literals[n, 0]] + 1)
-        for n in range(bodies[atoms[atom]], bodies[atoms[atom + 1]]):
-            if literals[n, 1] < 0:
-                first_use[literals[n, 0]] = min(first_use[literals[n, 0]], heights[atom])
-    found = np.full(choices, len(order))
-    for atom in order:
-        for n in range(bodies[atoms[atom]], bodies[atoms[atom + 1]]):
-            if literals[n, 1] >= 0:
-                height = heights[atom] if heights[atom] else first_use[atom]
-                found[literals[n, 0]] = min(found[literals[n, 0]], height)
-    return found
-
-
-@compiled
 def _edges(roots: Any, choices: Any, state: Any) -> tuple[Any, Any, int]:
     """What the roots reach, numbered anew. Edges to FALSE are left out."""
     sizes, cells, _, _, _, _, tally = state
@@ -356,21 +270,6 @@ def _edges(roots: Any, choices: Any, state: Any) -> tuple[Any, Any, int]:
     return edges, numbers[roots], nodes
 
 
-def _schedule(ground: Ground) -> tuple[np.ndarray, ...]:
-    """`_components`, and whether each atom is used outside its cycle. Those come first in it, and
-    then the others by their distance from the roots."""
-    order, closes = _components(*ground[:3])
-    if closes.all():
-        return order, closes, closes
-    cycle, is_used = np.empty_like(order), np.zeros(len(order), bool)
-    cycle[order] = closes.cumsum() - closes
-    owners = cycle.repeat(np.diff(ground.bodies[ground.atoms]))[ground.literals[:, 1] < 0]
-    needs = ground.literals[ground.literals[:, 1] < 0, 0]
-    is_used[needs[cycle[needs] != owners]] = True
-    order = np.lexsort((~is_used, cycle))
-    return order, closes, is_used[order]
-
-
 def _state(sizes: np.ndarray, work: int) -> tuple[np.ndarray, ...]:
     """Tables that this much work cannot overfill."""
     cells = np.empty(work + 2, np.int32)
@@ -389,7 +288,7 @@ def decide(ground: Ground, max_work: int | None = None) -> Diagram:
     """
     program, count, limit = ground[:3], len(ground.choices), max_work or MAX_WORK
     sizes = np.array([len(chooser.terms) for chooser, _ in ground.choices], np.int64)
-    schedule = _schedule(ground)
+    schedule = of_atoms(ground)
     work = min(limit, 10_000 + 100 * len(ground.literals))
     orders = [np.arange(count)]
     while True:
@@ -402,10 +301,7 @@ def decide(ground: Ground, max_work: int | None = None) -> Diagram:
                 return Diagram(*_edges(holds[: ground.roots], choices, state))
             progress.append(finished)
             if len(orders) == 1 and work < limit:
-                orders.append(
-                    _heights(program, schedule[0], count).argsort(kind="stable").argsort()
-                )
-                orders.append(_depth_first(program, ground.roots, count))
+                orders += other_levels(ground, schedule[0])
         if work == limit:
             raise TooMany(
                 f"query: its exact probability needs over {limit // (NODE_COST + 2):,} decision "
