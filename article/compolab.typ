@@ -148,7 +148,7 @@ chose by that evidence, never by closeness to a reported number.
 
 #picture("figures/figure_07_cscores.png")[
   The paper's central figure, rebuilt. Above, a "no" question may name any other place. Below, it
-  names one that the story mentions, which is harder.
+  names one that the story mentions, which is harder, and there is no selection among runs.
 ] <scores>
 
 The quantum models land where the paper puts them on productivity: #cscore("productivity", quantum),
@@ -256,7 +256,8 @@ passes #tasks(passed: "True").len() of the 20, where passing is an error of at m
 are won by `Factor`, whose boxes are any non-negative matrices. It errs #error("17") on positions and
 #error("19") on paths, where the Universal Transformer @dehghani2019 reports #error("17", of: transformer)
 and #error("19", of: transformer). The comparison is uneven, since the Transformer reads raw text and
-we are given the parse. We miss task 3, with #error("3"): most of its stories are too costly to train on.
+we are given the parse. Validation chose among our models, but their design came from trials that had
+seen the test files. We miss task 3, with #error("3"): most of its stories are too costly to train on.
 
 #picture("figures/twenty_tasks.png", width: 90%)[
   Test errors on the twenty tasks. Validation chose our model and run, from one grid for all tasks.

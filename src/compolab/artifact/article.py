@@ -43,7 +43,9 @@ def write(folder: Path, claims: list[Claim]) -> str:
         return ""
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            root = shutil.copytree(SOURCE, Path(scratch, "article"))
+            root = Path(scratch)
+            for source in (*SOURCE.glob("*.typ"), *SOURCE.glob("*.bib")):
+                shutil.copy(source, root)
             (root / "claims.json").write_text(json.dumps(claims), encoding="utf-8")
             (root / "figures").mkdir()
             for name in wanted:
