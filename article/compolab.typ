@@ -90,7 +90,7 @@ _inconclusive_ otherwise. It is _not comparable_ if we lack the paper's data.
 #verdicts(
   ([One program infers images as well as numbers, whichever are missing.],
     claim("45", "One program"),
-    [At least #percent(claim("45", "One program").measured) of its three-digit answers read as true sums.]),
+    [For the hardest kind of query, #percent(claim("45", "One program").measured) of its answers read as true sums.]),
   ([It answers sums faster than DeepProbLog.],
     claim("43", "faster"),
     [At one digit, #speedup("1", "all") times faster as the paper ran it, and #speedup("1", "best only") times like for like.]),
