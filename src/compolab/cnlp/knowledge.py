@@ -7,7 +7,8 @@ from typing import Any
 from torch import nn
 
 from compolab.cnlp.language.builtins import RESERVED
-from compolab.cnlp.language.clauses import Clause, Declaration, NormalForm, Odds
+from compolab.cnlp.language.clauses import Clause, Declaration, Odds
+from compolab.cnlp.language.normal_form import NormalForm
 from compolab.cnlp.language.reader import Indicator
 from compolab.cnlp.language.store import Store
 from compolab.cnlp.language.terms import Row, Term

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from compolab.cnlp.language.arithmetic import Mistyped
-from compolab.cnlp.language.clauses import HELPER, Clause, Goal, NormalForm, as_goal
+from compolab.cnlp.language.clauses import HELPER, Clause, Goal, as_goal
+from compolab.cnlp.language.normal_form import NormalForm
 from compolab.cnlp.language.store import Store, spelling
 from compolab.cnlp.language.terms import Row, Term, Var, substitute, variables
 from compolab.cnlp.search.planner import Definition, Planner

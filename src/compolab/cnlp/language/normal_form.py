@@ -1,0 +1,389 @@
+"""The normal form: every rule is a head and a flat list of goals.
+
+`;`, `->`, `\\+` and `findall` become helper predicates, which share with their rule the variables
+that it also uses. `::` becomes a goal on a helper that a lottery or a network answers.
+
+>>> (_, _, rule) = NormalForm.of_program("p(X) :- q(X), (r(X, Y) ; s(X)).", Store(), "").rules
+>>> [(goal.name == "q", goal.args) for goal in rule.body]
+[(True, (Var(name='X'),)), (False, (Var(name='X'),))]
+"""
+
+import itertools
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NoReturn, Self
+
+from compolab.cnlp.language.arithmetic import value
+from compolab.cnlp.language.builtins import RESERVED
+from compolab.cnlp.language.clauses import (
+    COLLECTING,
+    CONTROL,
+    HELPER,
+    REFUSED,
+    Clause,
+    Declaration,
+    Goal,
+    Odds,
+)
+from compolab.cnlp.language.reader import Indicator, Node, Reader
+from compolab.cnlp.language.store import Store
+from compolab.cnlp.language.terms import (
+    CONS,
+    NIL,
+    Pattern,
+    Real,
+    Struct,
+    Term,
+    Var,
+    items_of,
+    text,
+    variables,
+)
+from compolab.errors import InputError
+
+ASKING = {("query", 1), ("evidence", 1), ("evidence", 2)}
+_TOLERANCE = 1e-6
+
+
+def _variables(*nodes: Node) -> dict[Var, None]:
+    found: dict[Var, None] = {}
+    stack = list(reversed(nodes))
+    while stack:
+        node = stack.pop()
+        if type(node.name) is Var:
+            found[node.name] = None
+        stack.extend(reversed(node.args))
+    return found
+
+
+def _is_negation(node: Node) -> bool:
+    return (node.name == "\\+" and bool(node.args)) or node.indicator == ("not", 1)
+
+
+def _exposed(node: Node) -> dict[Var, None]:
+    """The variables of a goal, but for those that a negation or a collection keeps to itself."""
+    if _is_negation(node) or node.indicator == ("forall", 2):
+        return {}
+    if node.indicator == ("\\=", 2):
+        return {v: None for v in _variables(node) if not v.name.startswith("_#")}
+    if node.indicator in COLLECTING:
+        return _variables(node.args[2])
+    if node.indicator in CONTROL:
+        return {variable: None for part in node.args for variable in _exposed(part)}
+    return _variables(node)
+
+
+def _parts(name: str, *nodes: Node) -> Iterator[Node]:
+    """The members of a conjunction or a disjunction, however it is bracketed."""
+    for node in nodes:
+        yield from _parts(name, *node.args) if node.indicator == (name, 2) else [node]
+
+
+class NormalForm:
+    """All that one text says. Helpers' names hold `label`, which sets them apart from others'."""
+
+    def __init__(self, source: str, store: Store, origin: str, label: Any) -> None:
+        self.reader, self.store = Reader(source, store, origin), store
+        self.facts = self.reader.facts
+        self.rules: list[Clause] = []
+        self.vetoes: dict[Indicator, str] = {}
+        self.choices: dict[Indicator, Odds | Declaration] = {}
+        self.asked: list[tuple[str, Term, Clause]] = []  # see `_ask`
+        self.declared: list[Indicator] = []
+        self.unknown_fails = False
+        self._names = (f"{HELPER}{label}.{number}" for number in itertools.count())
+        self._tables: dict[Indicator, str] = {}
+
+    @classmethod
+    def of_program(cls, source: str, store: Store, origin: str, label: Any = "") -> Self:
+        form = cls(source, store, origin, label)
+        for clause in form.reader.clauses({name for name, _ in ASKING | RESERVED}):
+            form._clause(clause)
+        return form
+
+    def query(self, known: Iterable[Var]) -> tuple[list[Var], list[Var], tuple[Goal, ...]]:
+        """Read the text as a query: all its variables, those that it can bind, and its goals."""
+        tree = self.reader.query()
+        parts = list(_parts(",", tree))
+        uses = Counter(variable for part in parts for variable in _exposed(part))
+        conditions = (b.args[0] for b in _parts(";", *parts) if b.indicator == ("->", 2))
+        tested = _variables(*conditions)  # the else branch could not bind these
+        exposed = [variable for variable in uses if uses[variable] > (variable in tested)]
+        shared = {*known, *(v for v in exposed if not v.name.startswith("_"))}
+        return list(_variables(tree)), exposed, self._body([tree], shared)
+
+    def _refuse(self, node: Node, message: str) -> NoReturn:
+        raise InputError(f"{self.reader.where(node.at)}: {message}")
+
+    def _clause(self, node: Node) -> None:
+        if node.indicator == (":-", 1):
+            for directive in _parts(",", node.args[0]):
+                self._directive(directive)
+            return
+        is_rule = node.indicator in ((":-", 2), ("<-", 2))
+        head, body = (node.args[0], node.args[1:]) if is_rule else (node, ())
+        if head.indicator == ("::", 2) and head.args[0].name == "nn":
+            self._neural(head.args[0], head.args[1], body)
+        elif head.indicator in (("::", 2), (";", 2)):
+            self._uncertain(list(_parts(";", head)), body)
+        else:
+            goal = self._head(head)
+            if goal.indicator in ASKING:
+                self._ask(head, body)
+            if body or _variables(head):
+                self._rule(goal, self._body(body, _variables(head)))
+                if not body and goal.indicator not in ASKING:
+                    _warn_of_names(goal)
+            else:
+                self.reader.add_fact(goal.name, goal.args, head.at)
+
+    def _directive(self, node: Node) -> None:
+        written = text(self.reader.term(node))
+        if node.name in ("dynamic", "discontiguous", "table") and len(node.args) == 1:
+            for item in _parts(",", node.args[0]):
+                if item.indicator != ("/", 2) or type(item.args[1].name) is not int:
+                    self._refuse(node, f"{node.name} takes predicates written as name/arity.")
+                if node.name == "dynamic":
+                    self.declared.append((item.args[0].name, item.args[1].name))
+        elif written in ("unknown(fail)", "unknown(error)"):
+            self.unknown_fails = written == "unknown(fail)"
+        elif written not in ("use_module(library(lists))", "use_module(library(apply))"):
+            self._refuse(
+                node,
+                f"the directive {written:.80} is not supported. A program loads no file, no Python "
+                "and no library but lists: use Program.add and Program.read_facts.",
+            )
+
+    def _goal(self, node: Node) -> Goal:
+        if node.indicator in REFUSED:
+            self._refuse(node, REFUSED[node.indicator])
+        if type(node.name) is not str or node.name in (NIL, CONS) or node.indicator in CONTROL:
+            found = text(self.reader.term(node))
+            self._refuse(node, f"{found:.60} is not a goal here. Write name(arguments).")
+        return Goal(node.name, tuple(map(self.reader.term, node.args)), self.reader.where(node.at))
+
+    def _head(self, node: Node) -> Goal:
+        if _is_negation(node) and node.name == "\\+":  # it vetoes the other rules of its predicate
+            goal = self._head(node.args[0])
+            name = self.vetoes[goal.indicator] = f"{HELPER}veto {goal.name}"
+            return goal._replace(name=name, written=self.reader.term(node))
+        goal = self._goal(node)
+        if goal.indicator in RESERVED:
+            self._refuse(node, f"{goal.name} is built in. Choose another name.")
+        return goal
+
+    def _rule(self, head: Goal, body: tuple[Goal, ...]) -> None:
+        self.rules.append(Clause(head, body, len(self.facts.get(head.indicator, ()))))
+
+    def _ask(self, head: Node, body: Sequence[Node]) -> None:
+        """Note `query(Goal)` or `evidence(Goal, Truth)`, with a rule that gives its instances."""
+        term = self.store.compound(head.name, tuple(map(self.reader.term, head.args)))
+        exposed = {variable for node in body for variable in _exposed(node)}
+        shared = tuple(variable for variable in _variables(head) if variable in exposed)
+        instances = Goal("?-", shared, self.reader.where(head.at))
+        self.asked.append((head.name, term, Clause(instances, self._body(body, shared))))
+
+    def _body(self, nodes: Sequence[Node], outside: Iterable[Var]) -> tuple[Goal, ...]:
+        """The goals of a conjunction, of whose variables those `outside` are also used there."""
+        parts = list(_parts(",", *nodes))
+        exposed = [_exposed(part) for part in parts]
+        uses = Counter([*outside, *itertools.chain(*exposed)])
+        return tuple(
+            self._control(part, tuple(v for v in _variables(part) if uses[v] > (v in own)))
+            for part, own in zip(parts, exposed, strict=True)
+        )
+
+    def _control(self, node: Node, shared: tuple[Var, ...]) -> Goal:
+        args, at = node.args, node.at
+        if _is_negation(node):
+            return self._helper(node, shared, [args], "not")
+        if node.indicator == ("\\=", 2) and len(_exposed(node)) < len(_variables(node)):
+            inputs = tuple(_exposed(node))
+            return self._helper(node, inputs, [[node._replace(name="=")]], "not")
+        if node.indicator == ("forall", 2):
+            return self._helper(node, shared, [[args[0], Node("\\+", args[1:], at)]], "not")
+        if node.indicator in COLLECTING:
+            return self._collect(node, shared)
+        if node.indicator in ((";", 2), ("->", 2)):
+            return self._branches(node, shared)
+        return self._goal(Node("call", (node,), at) if type(node.name) is Var else node)
+
+    def _helper(
+        self,
+        node: Node,
+        inputs: tuple[Var, ...],
+        bodies: Iterable[Sequence[Node]],
+        use: str = "",
+        outputs: tuple[Term, ...] = (),
+    ) -> Goal:
+        """A goal for `node`, on a new predicate that has a rule for each of `bodies`."""
+        where, written = self.reader.where(node.at), self._written(node)
+        head = Goal(next(self._names), (*inputs, *outputs), where, written=written)
+        for body in bodies:
+            self._rule(head, self._body(body, variables(*head.args)))
+        return head._replace(use=use, inputs=len(inputs))
+
+    def _written(self, node: Node) -> Term:
+        try:
+            return self.reader.term(node)
+        except InputError:  # too long to be a term, and it only serves proofs and messages
+            return self.store.compound(node.name, ("...",))
+
+    def _branches(self, node: Node, shared: tuple[Var, ...]) -> Goal:
+        head = self._helper(node, shared, [])._replace(inputs=0)
+        branches = list(node.args if node.name == ";" else [node])
+        failed: list[Goal] = []
+        while branches:
+            branch = branches.pop(0)
+            if branch.indicator == (";", 2) and not branches:
+                branches = list(branch.args)
+            elif branch.indicator != ("->", 2):
+                self._rule(head, (*failed, *self._body([branch], shared)))
+            else:
+                condition, then = branch.args
+                inputs = tuple(v for v in _variables(condition) if v in shared)
+                used = _variables(then)
+                outputs = tuple(v for v in _exposed(condition) if v in used and v not in shared)
+                first = self._helper(condition, inputs, [[condition]], "first", outputs)
+                self._rule(head, (*failed, first, *self._body([then], [*shared, *outputs])))
+                negation = Node("\\+", (condition,), condition.at)
+                failed.append(self._helper(negation, inputs, [[condition]], "not"))
+        return head
+
+    def _collect(self, node: Node, shared: tuple[Var, ...]) -> Goal:
+        template, goal, result = node.args
+        use = "findall"
+        if node.name == "aggregate_all":
+            use = template.name
+            if template.indicator == ("count", 0):
+                template = template._replace(name=NIL)
+            elif use in ("count", "sum", "max", "min", "bag", "set") and len(template.args) == 1:
+                template, use = template.args[0], "findall" if use == "bag" else use
+            else:
+                self._refuse(node, "aggregate_all takes count, sum(X), max(X), min(X) or set(X).")
+        inputs = tuple(variable for variable in _variables(template, goal) if variable in shared)
+        helper = self._helper(node, inputs, [[goal]], use, (self.reader.term(template),))
+        return helper._replace(args=(*inputs, self.reader.term(result)))
+
+    def _uncertain(self, options: list[Node], body: Sequence[Node]) -> None:
+        """A probabilistic fact or rule, or an annotated disjunction."""
+        if any(o.indicator != ("::", 2) or o.args[0].name == "nn" for o in options):
+            self._refuse(options[0], "give each head of a disjunction a probability: 0.5::a.")
+        labels, heads = [o.args[0] for o in options], [self._head(o.args[1]) for o in options]
+        if any(head.indicator in ASKING for head in heads):
+            self._refuse(options[0], "soft evidence and uncertain queries are not supported.")
+        weights, learned = self._probabilities(labels)
+        if learned and any(variables(*weights)):
+            self._refuse(options[0], "one disjunction cannot both learn and compute probabilities.")
+        room = max(0, 1 - sum(weights)) if learned else 0
+        odds = Odds(tuple(map(str, heads)), learned, room, self.reader.where(options[0].at))
+        exposed = _variables(*options) | {v: None for node in body for v in _exposed(node)}
+        keys = tuple(variable for variable in exposed if variable not in self._blanks(labels))
+        if len(heads) == 1 and not (body or keys or learned):
+            return self._table(heads[0], weights[0])
+        conditions, name = list(self._body(body, keys)), next(self._names)
+        for number, weight in enumerate(weights):
+            if type(weight) is Pattern:
+                weights[number] = Var(f"Probability#{number}")
+                conditions.append(Goal("is", (weights[number], weight), odds.where))
+        self.choices[name, len(keys) + len(weights) + 1] = odds
+        for number, (head, option) in enumerate(zip(heads, options, strict=True)):
+            args, written = (*keys, *weights, number), self.reader.term(option)
+            self._rule(head, (*conditions, Goal(name, args, head.where, written=written)))
+
+    @staticmethod
+    def _blanks(labels: list[Node]) -> dict[Var, None]:
+        return _variables(*(label for label in labels if label.name == "t"))
+
+    def _table(self, head: Goal, probability: Term) -> None:
+        """Ground probabilistic facts are rows of a table, which an index serves, under one rule."""
+        arity = len(head.args)
+        if head.indicator not in self._tables:
+            table = self._tables[head.indicator] = next(self._names)
+            args = tuple(Var(f"Argument{place + 1}") for place in range(arity))
+            fact = self.store.compound(head.name, args) if args else head.name
+            row, chance, choice = Var("Row"), Var("Probability"), next(self._names)
+            written = self.store.compound("::", (chance, fact))
+            self.choices[choice, 3] = Odds((head.name,), {}, 0, head.where)
+            look_up = Goal(table, (*args, row, chance), head.where)
+            draw = Goal(choice, (row, chance, 0), head.where, written=written)
+            self._rule(Goal(head.name, args, head.where), (look_up, draw))
+        table = self._tables[head.indicator]
+        self.reader.add_fact(table, (*head.args, len(self.facts[table, arity + 2]), probability), 0)
+
+    def _probabilities(self, labels: list[Node]) -> tuple[list[Term], dict[int, float]]:
+        """Each label as a number or an expression, with 0 for a learned one; and those learned."""
+        weights: list[Term] = []
+        learned: dict[int, float] = {}
+        blank = []
+        for number, label in enumerate(labels):
+            if label.name != "t" or not label.args:
+                weights.append(self._probability(label))
+                continue
+            weights.append(Real(0))
+            if len(label.args) == 1 and not _variables(label):
+                learned[number] = self._probability(label.args[0])
+            elif len(label.args) == 1 and text(self.reader.term(label.args[0])) == "_":
+                blank.append(number)
+            else:
+                self._refuse(label, "a probability is learned once a clause: write t(0.5) or t(_).")
+        left = 1 - sum(w for w in (*weights, *learned.values()) if isinstance(w, float))
+        if left < -_TOLERANCE:
+            self._refuse(labels[0], f"the probabilities add up to {1 - left:g}, which is over 1.")
+        return weights, learned | dict.fromkeys(blank, max(left, 0) / max(2, len(blank)))
+
+    def _probability(self, label: Node) -> Term:
+        term = self.reader.term(label)
+        if type(term) in (Var, Pattern):
+            return term
+        try:
+            number = value(term)
+        except InputError:
+            number = None
+        if number is None or not 0 <= number <= 1:
+            self._refuse(
+                label,
+                f"{text(term):.60} is no probability. Give one from 0 to 1; decisions and "
+                "continuous distributions are not supported.",
+            )
+        return Real(number)
+
+    def _neural(self, label: Node, head: Node, body: Sequence[Node]) -> None:
+        goal, args = self._head(head), [self.reader.term(arg) for arg in label.args]
+        classes, tail = items_of(args[3]) if len(args) == 4 else ([], NIL)
+        if not (2 <= len(args) <= 4 and type(args[0]) is str) or (
+            len(args) == 4
+            and (tail != NIL or type(args[3]) is not Struct or len(set(classes)) < len(classes))
+        ):
+            self._refuse(
+                label,
+                "write nn(network, [Inputs], Class, [distinct classes]), nn(network, [Inputs]) "
+                "or nn(network, [Inputs], Embedding).",
+            )
+        inputs, tail = items_of(args[1])
+        if tail != NIL or not inputs:
+            inputs = [args[1]]
+        output = args[2] if len(args) > 2 else 0
+        exposed = _variables(label, head) | {v: None for node in body for v in _exposed(node)}
+        used = set(variables(*inputs, output))
+        keys = [variable for variable in exposed if variable not in used] * (len(args) != 3)
+        name, row = next(self._names), (*inputs, *keys, output)
+        kind = None if len(args) == 3 else tuple(classes)
+        self.choices[name, len(row)] = Declaration(
+            args[0], len(inputs), kind, goal.where, bool(keys)
+        )
+        call = Goal(name, row, goal.where, written=self.reader.term(head))
+        self._rule(goal, (*self._body(body, exposed), call))
+
+
+def _warn_of_names(fact: Goal) -> None:
+    uses = Counter(variables(*fact.args))
+    for arg in fact.args:
+        if type(arg) is Var and uses[arg] == 1 and re.fullmatch(r"[^\W_][a-z]{2,}", arg.name):
+            warnings.warn(
+                f"{fact.where}: {arg.name} in {fact} is a variable, and matches anything. "
+                "Quote it if it is a name, or write _.",
+                stacklevel=2,
+            )
