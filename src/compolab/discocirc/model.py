@@ -19,13 +19,18 @@ from compolab.discocirc import plan, saving, task6, training
 from compolab.discocirc.diagram import Diagram
 from compolab.discocirc.instance import Assertion, Instance
 from compolab.discocirc.kernels.adam import Adam, start_adam
-from compolab.discocirc.signature import BOX, EFFECT, NOUN, Lexicon, Shape, Signature, signature_of
+from compolab.discocirc.signature import (
+    EFFECT,
+    Lexicon,
+    Signature,
+    checked_signature,
+    respelled,
+    signature_of,
+)
 from compolab.discocirc.training import Curriculum
 from compolab.errors import InputError, whole
-from compolab.spelling import plain
 
 MAX_CHECKPOINT_BYTES = 4_000_000_000
-SHRINKS_AN_EPOCH = 10
 _TRAINING_SETTINGS = ("seed", "epochs", "learning_rate", "batch_size", "loss", "shrink")
 _NO_TRAINING = start_adam(0, 0.0)
 
@@ -146,8 +151,8 @@ class Model(ABC):
         if signature is None and self.signature.keys() >= set(map(str, words)):
             signature = self.signature
         if signature is None:
-            signature = task6.signature(words := _respelled(words), other.in_wire)
-        other._take_words(_checked_signature(words, signature), 1)
+            signature = task6.signature(words := respelled(words), other.in_wire)
+        other._take_words(checked_signature(words, signature), 1)
         flat = other._drawn() if parameters is None else np.array(as_array(parameters), np.float64)
         if flat.shape != (other._start[-1],):
             raise InputError(
@@ -270,9 +275,7 @@ class Model(ABC):
         if self.nouns != "shrunk":
             return self._run(stories, order, adam, self.batch_size)[1].mean()
         families, loss = training.noun_families(self.signature, self._start), 0.0
-        batches = -(-len(order) // self.batch_size)
-        cuts = np.arange(1, SHRINKS_AN_EPOCH) * batches // SHRINKS_AN_EPOCH * self.batch_size
-        for part in np.split(order, cuts):
+        for part in training.between_shrinks(order, self.batch_size):
             loss += self._run(stories, part, adam, self.batch_size)[1].sum()
             training.shrink_nouns(self.parameters, families, self.shrink)
         return loss / len(order)
@@ -417,29 +420,6 @@ class Model(ABC):
     def _accuracy(self, stories: Stories, order: np.ndarray | None = None) -> float:
         correct = stories.plan.correct(self._scores(stories, order))
         return float(np.mean(correct if order is None else correct[order]))
-
-
-def _respelled(words: Sequence[str]) -> list[str]:
-    """The words as stories now spell them. Of two that look alike, the plain one is kept."""
-    found = list(dict.fromkeys(map(str, words)))
-    taken = set(found)
-    for position, word in enumerate(found):
-        if plain(word) not in taken:
-            found[position] = plain(word)
-            taken.add(plain(word))
-    return found
-
-
-def _checked_signature(words: Sequence[str], signature: Mapping[str, Any]) -> Signature:
-    if not len(words):
-        raise InputError("words is empty. Give the words of a fitted model.")
-    shapes = {}
-    for word in map(str, words):
-        role, types = signature.get(word, (None, ()))
-        if role not in (NOUN, BOX, EFFECT) or not types or (role == NOUN and len(types) > 1):
-            raise InputError(f"the signature has no shape for {word!r:.60}. Give a fitted model's.")
-        shapes[word] = Shape(role, tuple(types))
-    return shapes
 
 
 __getattr__ = released.names_of(__name__)

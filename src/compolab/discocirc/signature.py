@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 from compolab.discocirc.diagram import Box, Diagram, Effect, Wire
 from compolab.discocirc.instance import Instance
 from compolab.errors import InputError, whole
+from compolab.spelling import plain
 
 NOUN, BOX, EFFECT = "noun", "box", "effect"
 _TYPE_NAMES = {"P": "person", "L": "place", "O": "object"}
@@ -145,3 +146,27 @@ class Lexicon:
             f"the model never saw the {_TYPE_NAMES.get(kind, kind)} {noun!r}. Fit it on stories "
             f"that do or with nouns='shared', or use: {', '.join(options[:20]) or '(none)'}."
         )
+
+
+def respelled(words: Sequence[str]) -> list[str]:
+    """The words as stories now spell them. Of two that look alike, the plain one is kept."""
+    found = list(dict.fromkeys(map(str, words)))
+    taken = set(found)
+    for position, word in enumerate(found):
+        if plain(word) not in taken:
+            found[position] = plain(word)
+            taken.add(plain(word))
+    return found
+
+
+def checked_signature(words: Sequence[str], signature: Mapping[str, Any]) -> Signature:
+    """The shapes of `words`, from a signature that a user or a file gave."""
+    if not len(words):
+        raise InputError("words is empty. Give the words of a fitted model.")
+    shapes = {}
+    for word in map(str, words):
+        role, types = signature.get(word, (None, ()))
+        if role not in (NOUN, BOX, EFFECT) or not types or (role == NOUN and len(types) > 1):
+            raise InputError(f"the signature has no shape for {word!r:.60}. Give a fitted model's.")
+        shapes[word] = Shape(role, tuple(types))
+    return shapes

@@ -11,6 +11,8 @@ from compolab.discocirc.instance import Instance
 from compolab.discocirc.signature import NOUN, Signature, type_word
 from compolab.errors import InputError, whole
 
+SHRINKS_AN_EPOCH = 10
+
 
 @dataclass(frozen=True)
 class Curriculum:
@@ -72,6 +74,13 @@ def noun_families(signature: Signature, start: np.ndarray) -> list[tuple[np.ndar
         if role == NOUN and word != type_word(types[0]):
             members.setdefault(type_word(types[0]), []).append(columns[word])
     return [(columns[word], np.array(rows)) for word, rows in members.items() if word in columns]
+
+
+def between_shrinks(order: np.ndarray, batch_size: int) -> list[np.ndarray]:
+    """An epoch's stories in runs of whole batches, after each of which the nouns are shrunk."""
+    batches = -(-len(order) // batch_size)
+    cuts = np.arange(1, SHRINKS_AN_EPOCH) * batches // SHRINKS_AN_EPOCH * batch_size
+    return np.split(order, cuts)
 
 
 def shrink_nouns(
