@@ -166,7 +166,7 @@ part that we know least about, since the author's code has no neural model.
 
 Our own choices bear on this. With hard questions, quantum less neural is
 #gap("productivity", "hard questions") on productivity and #gap("systematicity", "hard questions") on
-systematicity, at one run a seed. With the learning rates as the paper's tables print them, ten times
+systematicity, at one run a seed and without Curriculum. With the learning rates as the paper's tables print them, ten times
 those of its text, it is #gap("productivity", "rates ×10") and #gap("systematicity", "rates ×10").
 Both are nearer to the paper, though neither closes the gap on substitutivity. Giving the neural models the author's quantum loss is no nearer:
 #gap("productivity", "both with the author's loss") and
