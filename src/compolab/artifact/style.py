@@ -10,7 +10,7 @@ COLOURS = {
     "Non-linear": "#D55E00",
     "Markov": "#009E73",
     "Channel": "#CC79A7",
-    "Factor": "#44AA99",
+    "Factor": "#DDCC77",
     "CNLP": "#332288",
     "Markov, shrunk": "#117733",
     "Channel, shrunk": "#AA4499",
