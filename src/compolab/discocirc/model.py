@@ -1,4 +1,4 @@
-"""What all semantics share: words with parameters, answering, and Duneau's "Pipeline" to fit."""
+"""What all semantics share: words with parameters, and answering with them."""
 
 import copy
 import warnings
@@ -12,7 +12,6 @@ import pandas as pd
 import torch
 
 from compolab import released, storage
-from compolab.aspects import cscore
 from compolab.aspects.values import as_array, as_labels, choice, number
 from compolab.babi import Example
 from compolab.discocirc import plan, saving, task6, training
@@ -225,53 +224,15 @@ class Model(ABC):
         A fit that is refused or interrupted leaves the model as it was.
         """
         trained = self._unfitted()
-        trained._train(trained.instances(train, "train", True), valid, harder, curriculum, progress)
+        instances = trained.instances(train, "train", True)
+        trained._take_words(trained._vocabulary(instances), trained.epochs)
+        trained.parameters = trained._drawn()
+        training.run_epochs(trained, instances, valid, harder, curriculum, progress)
         vars(self).update(vars(trained))
         return self
 
-    def _train(
-        self,
-        train: list[Instance],
-        valid: Examples | None,
-        harder: Examples | None,
-        curriculum: Curriculum | None,
-        progress: bool,
-    ) -> None:
-        self._take_words(self._vocabulary(train), self.epochs)
-        self.parameters = self._drawn()
-        if curriculum is not None and len(getattr(curriculum, "levels", ())) != len(train):
-            raise InputError("give a Curriculum with one level for each story of train.")
-        rng, taught = np.random.default_rng([self.seed, 1]), np.arange(len(train))
-        if valid is None:
-            taught, held_out = training.split_off(train, rng, self._vocabulary)
-            valid = [train[i] for i in held_out]
-        stories, judged = self._stories(train), [self.instances(valid, "valid", True)]
-        if harder is not None:
-            judged.append(self.instances(harder, "harder", True))
-        judges, chance = list(map(self._stories, judged)), np.mean([i.chance for i in judged[-1]])
-
-        adam, rows = start_adam(self.n_parameters, self.learning_rate), []
-        for epoch in training.progress_bar(self.epochs, type(self).__name__, progress):
-            lesson = taught if curriculum is None else curriculum.lesson(taught, epoch)
-            loss = self._epoch(stories, rng.permutation(lesson), adam)
-            self.checkpoints.append(self.parameters.copy())
-            scored = [self._accuracy(judge) for judge in judges]
-            rows.append(
-                {
-                    "epoch": epoch + 1,
-                    "loss": loss,
-                    "train": self._accuracy(stories, taught) if epoch % 3 == 0 else np.nan,
-                    "valid": scored[0],
-                    "score": scored[0] if harder is None else cscore(scored[0], scored[1], chance),
-                }
-            )
-        self.history = pd.DataFrame(rows)
-        self.epoch = training.select_epoch(self.history)
-        self.parameters = self.checkpoints[self.epoch - 1].copy()
-        if np.isnan(self.parameters).any():
-            raise InputError("training overflowed. Lower learning_rate, or use shorter stories.")
-
     def _epoch(self, stories: Stories, order: np.ndarray, adam: Adam) -> float:
+        """One pass over the stories in `order`, and its mean loss. A semantics may add to it."""
         if self.nouns != "shrunk":
             return self._run(stories, order, adam, self.batch_size)[1].mean()
         families, loss = training.noun_families(self.signature, self._start), 0.0

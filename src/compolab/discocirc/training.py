@@ -1,15 +1,21 @@
-"""Which stories an epoch sees, how nouns are shrunk, and which epoch is kept."""
+"""Duneau's "Pipeline": which stories an epoch sees, how nouns shrink, and which epoch is kept."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from compolab.aspects import cscore
 from compolab.aspects.values import as_array, choice, flag
 from compolab.discocirc.instance import Instance
+from compolab.discocirc.kernels.adam import start_adam
 from compolab.discocirc.signature import NOUN, Signature, type_word
 from compolab.errors import InputError, whole
+
+if TYPE_CHECKING:
+    from compolab.discocirc.model import Examples, Model
 
 SHRINKS_AN_EPOCH = 10
 
@@ -47,6 +53,48 @@ class Curriculum:
         # Within a level the order is fixed but arbitrary, whatever order the stories came in.
         order = np.lexsort((np.random.default_rng(0).random(len(stories)), levels))
         return stories[order[: round(float(count))]]
+
+
+def run_epochs(
+    model: "Model",
+    train: Sequence[Instance],
+    valid: "Examples | None",
+    harder: "Examples | None",
+    curriculum: Curriculum | None,
+    progress: bool,
+) -> None:
+    """Train a newly drawn model in place, and leave it at its best epoch. See `Model.fit`."""
+    if curriculum is not None and len(getattr(curriculum, "levels", ())) != len(train):
+        raise InputError("give a Curriculum with one level for each story of train.")
+    rng, taught = np.random.default_rng([model.seed, 1]), np.arange(len(train))
+    if valid is None:
+        taught, held_out = split_off(train, rng, model._vocabulary)
+        valid = [train[i] for i in held_out]
+    stories, judged = model._stories(train), [model.instances(valid, "valid", True)]
+    if harder is not None:
+        judged.append(model.instances(harder, "harder", True))
+    judges, chance = list(map(model._stories, judged)), np.mean([i.chance for i in judged[-1]])
+
+    adam, rows = start_adam(model.n_parameters, model.learning_rate), []
+    for epoch in progress_bar(model.epochs, type(model).__name__, progress):
+        lesson = taught if curriculum is None else curriculum.lesson(taught, epoch)
+        loss = model._epoch(stories, rng.permutation(lesson), adam)
+        model.checkpoints.append(model.parameters.copy())
+        scored = [model._accuracy(judge) for judge in judges]
+        rows.append(
+            {
+                "epoch": epoch + 1,
+                "loss": loss,
+                "train": model._accuracy(stories, taught) if epoch % 3 == 0 else np.nan,
+                "valid": scored[0],
+                "score": scored[0] if harder is None else cscore(scored[0], scored[1], chance),
+            }
+        )
+    model.history = pd.DataFrame(rows)
+    model.epoch = select_epoch(model.history)
+    model.parameters = model.checkpoints[model.epoch - 1].copy()
+    if np.isnan(model.parameters).any():
+        raise InputError("training overflowed. Lower learning_rate, or use shorter stories.")
 
 
 def split_off(
