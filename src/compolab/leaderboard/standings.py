@@ -81,6 +81,8 @@ def _by_length(
         axes.set_ylim(0.4, 1.03)
     for axes in grid.flat[len(models) :]:
         axes.set_axis_off()
+    for axes in grid.flat[len(models) - columns : len(models)]:  # the lowest of each column
+        axes.tick_params(labelbottom=True)
     figure.supylabel("accuracy, 95% interval", size=10)
     figure.supxlabel(
         "Sentences in the story. Train is left of the line. Solid: usual questions. Dashed: hard.",
