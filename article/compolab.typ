@@ -47,8 +47,8 @@ and any argument can be the unknown. We rebuilt both and judged #claims.len() cl
 #headlines.len() in the abstracts and conclusions, #count(headlines, "replicated") replicate,
 #count(headlines, "not replicated") do not, and the rest we cannot settle. Duneau's quantum model
 behaves much as described, but our neural models do better than the paper's, so most comparisons
-between the two do not come back. Tran's results hold wherever we have the data. We add models that
-can forget, which pass #tasks(passed: "True").len() of the 20 bAbI tasks when given a grammar,
+between the two do not come back. Tran's headline results hold where we have the data. We add
+models that can forget, which pass #tasks(passed: "True").len() of the 20 bAbI tasks when given a grammar,
 and can be proved right on stories of any length, and learning through a program's rules.
 
 = The headline claims
